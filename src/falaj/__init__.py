@@ -1,0 +1,51 @@
+"""Falaj, a durable pipeline engine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from falaj.contract.context import Context as Context
+    from falaj.contract.errors import DefinitionError as DefinitionError
+    from falaj.contract.errors import FalajError as FalajError
+    from falaj.contract.errors import InputError as InputError
+    from falaj.contract.errors import NotFoundError as NotFoundError
+    from falaj.contract.errors import PermanentError as PermanentError
+    from falaj.contract.errors import RefusedError as RefusedError
+    from falaj.contract.errors import StorageError as StorageError
+    from falaj.contract.results import Run as Run
+    from falaj.contract.step_type import Settings as Settings
+    from falaj.contract.step_type import step_type as step_type
+    from falaj.definition.pipeline import Pipeline as Pipeline
+    from falaj.engine.async_engine import AsyncEngine as AsyncEngine
+    from falaj.engine.sync_engine import Engine as Engine
+    from falaj.values.file import File as File
+
+# Names load on first use, so that `falaj --help` and helper processes start quickly.
+_HOMES = {
+    "AsyncEngine": "engine.async_engine",
+    "Context": "contract.context",
+    "DefinitionError": "contract.errors",
+    "Engine": "engine.sync_engine",
+    "FalajError": "contract.errors",
+    "File": "values.file",
+    "InputError": "contract.errors",
+    "NotFoundError": "contract.errors",
+    "PermanentError": "contract.errors",
+    "Pipeline": "definition.pipeline",
+    "RefusedError": "contract.errors",
+    "Run": "contract.results",
+    "Settings": "contract.step_type",
+    "StorageError": "contract.errors",
+    "step_type": "contract.step_type",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'falaj' has no attribute {name!r}")
+    return getattr(import_module(f"falaj.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What the layers agree on: step types, errors, operations and their results."""

@@ -1,0 +1,81 @@
+"""What a step can ask of the engine while it runs."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from falaj.values.table import Table
+
+
+class Log:
+    """Lines kept with the run. Call it, or use it like a `logging.Logger`."""
+
+    __slots__ = ("_write",)
+
+    def __init__(self, write: Callable[[str, str], None]) -> None:
+        self._write = write
+
+    def _line(self, level: str, message: object, args: tuple[object, ...]) -> None:
+        self._write(level, str(message) % args if args else str(message))
+
+    def debug(self, message: object, *args: object) -> None:
+        self._line("debug", message, args)
+
+    def info(self, message: object, *args: object) -> None:
+        self._line("info", message, args)
+
+    def warning(self, message: object, *args: object) -> None:
+        self._line("warning", message, args)
+
+    def error(self, message: object, *args: object) -> None:
+        self._line("error", message, args)
+
+    __call__ = info
+
+
+class Context(Protocol):
+    """The `ctx` parameter of a step's function."""
+
+    @property
+    def run_id(self) -> str: ...
+
+    @property
+    def step(self) -> str:
+        """This step's path, such as `each[3].fetch`."""
+
+    @property
+    def attempt(self) -> int:
+        """1 for the first. An attempt cut short by a crash is not counted."""
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same on every attempt of this step, and different for every other step and run."""
+
+    @property
+    def log(self) -> Log: ...
+
+    @property
+    def cancelled(self) -> bool:
+        """True once the result is no longer wanted. Long sync code should look now and then."""
+
+    @property
+    def folder(self) -> Path:
+        """What relative paths start from: the document's folder."""
+
+    @property
+    def data(self) -> Any:
+        """The step's `data`, with each table as a `Table` handle. Shared: do not change it."""
+
+    @property
+    def parents(self) -> Mapping[str, Any]:
+        """What each live edge carries, by step id in `needs` order, in the same form."""
+
+    @property
+    def steps(self) -> Mapping[str, Any]:
+        """Every ancestor's output by step id, loaded on use, in the same form."""
+
+    def scratch(self) -> Path:
+        """A folder on the blob store's disk, removed when the attempt ends."""
+
+    def store_table(self, write: Callable[[Path], object]) -> Table:
+        """Have `write` make a Parquet file at the given path, and keep it as a table."""

@@ -1,0 +1,171 @@
+"""What operations return. `to_json` gives the form that the command line prints."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+
+from falaj.values.json_form import to_json, to_json_summary
+from falaj.values.private_copy import private_copy
+
+RunStatus = Literal["queued", "running", "waiting", "paused", "completed", "failed", "cancelled"]
+StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "skipped", "cancelled"]
+
+ENDED: frozenset[RunStatus] = frozenset({"completed", "failed", "cancelled"})
+
+
+class Record(msgspec.Struct, frozen=True):
+    def to_json(self) -> dict[str, Any]:
+        result: dict[str, Any] = msgspec.to_builtins(self)
+        return result
+
+
+class StepError(Record, frozen=True):
+    step: str | None
+    """None when the fault is the pipeline's own, such as its `output`."""
+    type: str
+    message: str
+    traceback: str | None = None
+    """The frames in the user's code."""
+
+
+class StepSummary(Record, frozen=True):
+    status: StepStatus
+    uses: str
+    attempts: int
+    reused: bool = False
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    route: str | None = None
+    reason: str | None = None
+    """Why it was skipped."""
+    error: StepError | None = None
+    retry_at: datetime | None = None
+    outcome_unknown: bool = False
+
+
+class StepEvent(Record, frozen=True):
+    """A step's new status, told only once it is on disk."""
+
+    step: str
+    at: datetime
+    summary: StepSummary
+    rows: int | None = None
+    """The size of its output, if that is a table."""
+    items: int | None = None
+    """How many items a block has."""
+
+
+class LogLine(Record, frozen=True):
+    at: datetime
+    step: str
+    attempt: int
+    level: str
+    text: str
+
+
+class RunSummary(Record, frozen=True):
+    id: str
+    pipeline: str
+    label: str | None
+    hash: str
+    key: str | None
+    status: RunStatus
+    created_at: datetime
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """A stored value, read when it is first wanted."""
+
+    load: Callable[[bool], Any] = field(repr=False)
+    """Takes whether the user's modules may be imported to find their classes."""
+
+    def get(self) -> Any:
+        """The typed value, with tables as Polars frames."""
+        return private_copy(self.load(True))
+
+    def peek(self) -> Any:
+        """The value with tables as unread `Table` handles. It imports no user code."""
+        return self.load(False)
+
+    def to_json(self) -> Any:
+        """The value as JSON, with each table described rather than listed."""
+        return to_json_summary(self.peek())
+
+
+@dataclass(frozen=True)
+class StepDetail:
+    step: str
+    summary: StepSummary
+    output: Value
+    schema: dict[str, Any] | None
+    logs: list[LogLine]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            **self.summary.to_json(),
+            "output": self.output.to_json(),
+            "schema": self.schema,
+            "logs": [line.to_json() for line in self.logs],
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A run as it stood when it was read."""
+
+    id: str
+    pipeline: str
+    label: str | None
+    hash: str
+    key: str | None
+    status: RunStatus
+    created_at: datetime
+    ended_at: datetime | None
+    error: StepError | None
+    stored_inputs: Value
+    stored_output: Value
+    stored_state: Value
+    load_steps: Callable[[], dict[str, StepSummary]]
+
+    @cached_property
+    def inputs(self) -> dict[str, Any]:
+        return dict(self.stored_inputs.get())
+
+    @cached_property
+    def output(self) -> Any:
+        return self.stored_output.get()
+
+    @cached_property
+    def state(self) -> dict[str, Any]:
+        return dict(self.stored_state.get())
+
+    @cached_property
+    def steps(self) -> dict[str, StepSummary]:
+        """By path, in dependency order, with a block's items after the block."""
+        return self.load_steps()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **{name: to_json(getattr(self, name)) for name in RunSummary.__struct_fields__},
+            "inputs": self.stored_inputs.to_json(),
+            "output": self.stored_output.to_json(),
+            "state": self.stored_state.to_json(),
+            "error": self.error and self.error.to_json(),
+            # No step type waits for anything outside or spends money yet.
+            "waiting_for": [],
+            "cost": {"usd": "0", "input_tokens": 0, "output_tokens": 0},
+            "steps": {path: step.to_json() for path, step in self.steps.items()},
+        }
+
+    def __repr__(self) -> str:
+        cause = (
+            f": {self.error.step}: {self.error.type}: {self.error.message}" if self.error else ""
+        )
+        return f"<Run {self.id} of {self.pipeline!r}, {self.status}{cause}>"

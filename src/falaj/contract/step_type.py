@@ -1,0 +1,147 @@
+"""Step types: one declaration feeds the checks, the worker and the reference."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from falaj.contract.errors import NotFoundError, suggest
+
+Kind = Literal["task", "router", "block"]
+Effect = Literal["none", "repeatable", "once"]
+Category = Literal["read", "transform", "combine", "analyse", "write", "route"]
+Placement = Literal["worker", "process"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Settings(BaseModel):
+    """The base of a step type's settings: what a document writes under `with`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A user's function to call in a step's place, and the arguments that the document gives."""
+
+    function: Callable[..., Any]
+    args: Mapping[str, Any]
+
+
+class Code(Protocol):
+    """The code that a run can reach."""
+
+    @property
+    def builtins(self) -> dict[str, Any]:
+        """Python's builtins, with an `import` that also finds the modules beside the document."""
+
+    def find(self, reference: str) -> Any:
+        """Import `module:name`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Items:
+    """What a block's function returns: the items to run its nested steps for, and how."""
+
+    items: Any
+    concurrency: int
+    batch: int | None = None
+    collect_errors: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class StepType:
+    name: str
+    settings: type[Settings]
+    function: Callable[..., Any]
+    category: Category
+    kind: Kind = "task"
+    """A router's function returns the name of a route, and a block's returns `Items`."""
+    effect: Effect = "none"
+    runs_in: Placement = "worker"
+    verbatim: frozenset[str] = field(default_factory=frozenset)
+    """Settings that are never rendered as templates, such as code and SQL."""
+    delegates: bool = False
+    """The function takes the settings and the run's `Code`, and returns a `Call`."""
+    parents: tuple[int, int | None] = (0, None)
+    """The fewest and the most steps that it may need."""
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+
+_registered: dict[str, StepType] = {}
+
+
+def step_type(
+    name: str,
+    *,
+    category: Category = "transform",
+    kind: Kind = "task",
+    effect: Effect = "none",
+    runs_in: Placement = "worker",
+    verbatim: tuple[str, ...] = (),
+    delegates: bool = False,
+    parents: tuple[int, int | None] = (0, None),
+) -> Callable[[Function], Function]:
+    """Register a function as a step type.
+
+    Its first parameter is `settings`, annotated with a `Settings` class. The others are filled
+    by name, like those of a user's function: `data`, `ctx` and so on.
+    """
+
+    def register(function: Function) -> Function:
+        settings = function.__annotations__.get("settings")
+        if isinstance(settings, str):  # Only this one is resolved: the others may name Polars.
+            settings = function.__globals__.get(settings)
+        if not (isinstance(settings, type) and issubclass(settings, Settings)):
+            raise TypeError(f"Step type {name!r} needs a parameter 'settings: <a Settings class>'.")
+        earlier = _registered.get(name)
+        if earlier and earlier.function.__module__ != function.__module__:
+            raise TypeError(f"Step type {name!r} is taken by {earlier.function.__module__}.")
+        _registered[name] = StepType(
+            name,
+            settings,
+            function,
+            category,
+            kind,
+            effect,
+            runs_in,
+            frozenset(verbatim),
+            delegates,
+            parents,
+        )
+        return function
+
+    return register
+
+
+@cache
+def _load_entry_points() -> None:
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="falaj.steps"):
+        entry.load()
+
+
+def find_step_type(name: str) -> StepType | None:
+    if name not in _registered:
+        _load_entry_points()
+    return _registered.get(name)
+
+
+def all_step_types() -> dict[str, StepType]:
+    _load_entry_points()
+    return dict(sorted(_registered.items()))
+
+
+def require_step_type(name: str) -> StepType:
+    found = find_step_type(name)
+    if found is None:
+        raise NotFoundError(f"There is no step type {name!r}. {suggest(name, all_step_types())}")
+    return found

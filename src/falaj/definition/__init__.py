@@ -1,0 +1,1 @@
+"""The pipeline document: loading, checks, templates and the builder."""

@@ -1,0 +1,1 @@
+"""Each user action, once."""

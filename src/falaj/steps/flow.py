@@ -1,0 +1,55 @@
+"""Steps that decide what runs."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StrictBool, StrictInt, field_validator
+
+from falaj.contract.step_type import Items, Settings, step_type
+from falaj.values.table import Table
+
+MAX_ROUTES = 500
+
+
+class RouterSettings(Settings):
+    routes: dict[str, StrictBool] = Field(
+        min_length=1,
+        max_length=MAX_ROUTES,
+        description="Each route's name and condition. The first that is true is taken.",
+    )
+    default: str | None = Field(
+        None, description="The route taken when no condition is true. Without it, none is."
+    )
+
+
+@step_type("router", category="route", kind="router", verbatim=("default",))
+async def router(settings: RouterSettings) -> str | None:
+    """Take one route, and pass `data` on. A step follows a route with `needs: id.route`."""
+    return next((name for name, is_true in settings.routes.items() if is_true), settings.default)
+
+
+class ForEachSettings(Settings):
+    items: Any = Field(description="A list, or a table whose rows are the items.")
+    concurrency: Annotated[StrictInt, Field(ge=1)] = Field(
+        32, description="How many items may be under way at once."
+    )
+    batch: Annotated[StrictInt, Field(ge=1)] | None = Field(
+        None, description="Make each item a list of up to this many."
+    )
+    on_item_error: Literal["fail", "collect"] = Field(
+        "fail", description="With `collect`, every item runs and gives `{output, error}`."
+    )
+
+    @field_validator("items")
+    @classmethod
+    def _ordered(cls, items: Any) -> Any:
+        if not isinstance(items, list | tuple | Table):
+            found = "null" if items is None else type(items).__name__
+            raise ValueError(f"must be a list or a table, not {found}")
+        return items
+
+
+@step_type("for_each", category="route", kind="block")
+async def for_each(settings: ForEachSettings) -> Items:
+    """Run the nested `steps` for each item, and give the results in item order."""
+    collect = settings.on_item_error == "collect"
+    return Items(settings.items, settings.concurrency, settings.batch, collect)

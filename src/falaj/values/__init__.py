@@ -1,0 +1,1 @@
+"""Typed values: their encoding, schemas, tables and files."""

@@ -1,0 +1,27 @@
+"""A file as a value."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A named file. When a step returns one, its content is copied into the blob store."""
+
+    name: str
+    size: int
+    path: Path = field(compare=False)
+    key: str | None = field(default=None, compare=False, repr=False)
+    """Set once the content is stored."""
+
+    @classmethod
+    def at(cls, path: str | PathLike[str], name: str | None = None) -> "File":
+        found = Path(path).absolute()
+        return cls(name or found.name, found.stat().st_size, found)
+
+    def read_bytes(self) -> bytes:
+        return self.path.read_bytes()
+
+    def read_text(self, encoding: str = "utf-8") -> str:
+        return self.path.read_text(encoding)

@@ -1,0 +1,81 @@
+"""What user code receives: its own copy of a shared value, with tables as Polars frames."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import copy
+from typing import Any
+
+from falaj.values.json_form import is_model
+from falaj.values.table import Table
+
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, bytes})
+
+OpenTable = Callable[[Table], Any]
+
+
+class LazyMapping(Mapping[str, Any]):
+    """A mapping that loads each value when it is asked for."""
+
+    __slots__ = ("_has", "_load", "_names")
+
+    def __init__(
+        self,
+        names: Callable[[], list[str]],
+        has: Callable[[str], bool],
+        load: Callable[[str], Any],
+    ) -> None:
+        self._names, self._has, self._load = names, has, load
+
+    def __getitem__(self, name: str) -> Any:
+        if not self._has(name):
+            raise KeyError(name)
+        return self._load(name)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self._has(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names())
+
+    def __len__(self) -> int:
+        return len(self._names())
+
+    def __repr__(self) -> str:
+        return f"<mapping of {', '.join(self) or 'nothing'}>"
+
+
+def private_copy(value: Any, open_table: OpenTable = Table.frame) -> Any:
+    kind = type(value)
+    if kind in _IMMUTABLE:
+        return value
+    if kind is dict:
+        if _IMMUTABLE.issuperset(map(type, value.values())):
+            return value.copy()
+        return {key: private_copy(item, open_table) for key, item in value.items()}
+    if kind is list or kind is tuple:
+        if _IMMUTABLE.issuperset(map(type, value)):
+            return value[:]
+        return kind([private_copy(item, open_table) for item in value])
+    if kind is set:
+        return value.copy()
+    if kind is Table:
+        return open_table(value)
+    if kind is LazyMapping:
+        return _copied_on_use(value, open_table)
+    if is_model(value):
+        model = copy(value)
+        for part in (model.__dict__, model.__pydantic_extra__, model.__pydantic_private__):
+            if part:
+                part.update(private_copy(part, open_table))
+        return model
+    return value
+
+
+def _copied_on_use(shared: LazyMapping, open_table: OpenTable) -> LazyMapping:
+    copies: dict[str, Any] = {}
+
+    def load(name: str) -> Any:
+        if name not in copies:
+            copies[name] = private_copy(shared[name], open_table)
+        return copies[name]
+
+    return LazyMapping(lambda: list(shared), shared.__contains__, load)

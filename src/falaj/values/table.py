@@ -1,0 +1,110 @@
+"""A stored table, and the ways to read one without loading all of it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
+
+WINDOW_ROWS = 16_384
+
+Row = dict[str, Any]
+
+
+class Table:
+    """A Parquet file in the blob store. It reads as a list of rows, or by column name."""
+
+    __slots__ = ("_held", "_window", "columns", "key", "path", "rows")
+
+    def __init__(
+        self,
+        key: str,
+        path: Path,
+        rows: int,
+        columns: dict[str, str],
+        held: Mapping[str, pl.DataFrame] | None = None,
+    ) -> None:
+        self.key = key
+        self.path = path
+        self.rows = rows
+        self.columns = columns
+        """Each column's name and Polars type."""
+        self._held = {} if held is None else held
+        self._window: tuple[int, pl.DataFrame] | None = None
+
+    def lazy(self) -> pl.LazyFrame:
+        import polars as pl
+
+        frame = self._held.get(self.key)
+        if frame is not None:
+            return frame.lazy()
+        return pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
+
+    def frame(self) -> pl.DataFrame:
+        frame = self._held.get(self.key)
+        return self.lazy().collect() if frame is None else frame.clone()
+
+    def head(self, rows: int) -> pl.DataFrame:
+        return self.lazy().head(rows).collect()
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __iter__(self) -> Iterator[Row]:
+        for start in range(0, self.rows, WINDOW_ROWS):
+            yield from self._window_at(start).iter_rows(named=True)
+
+    def __getitem__(self, at: int | slice | str) -> Any:
+        if isinstance(at, str):
+            if at not in self.columns:
+                raise KeyError(at)
+            return self.lazy().select(_exactly(at)).collect().to_series().to_list()
+        if isinstance(at, slice):
+            return [self[index] for index in range(self.rows)[at]]
+        index = range(self.rows)[at]
+        offset = index % WINDOW_ROWS
+        return self._window_at(index - offset).row(offset, named=True)
+
+    def __repr__(self) -> str:
+        return f"<table of {self.rows:,} rows: {', '.join(self.columns)}>"
+
+    def _window_at(self, start: int) -> pl.DataFrame:
+        window = self._window
+        if window is None or window[0] != start:
+            window = self._window = (start, self.lazy().slice(start, WINDOW_ROWS).collect())
+        return window[1]
+
+
+def _exactly(name: str) -> pl.Expr:
+    """Select one column, where `pl.col` would read `*` or `^a$` as a pattern."""
+    import re
+
+    import polars as pl
+
+    return pl.selectors.matches(rf"\A{re.escape(name)}\z")
+
+
+def is_frame(value: object) -> bool:
+    """Whether it is a Polars frame, without importing Polars to find out."""
+    polars = sys.modules.get("polars")
+    # Another thread may be halfway through importing it.
+    kinds = tuple(getattr(polars, name, ()) for name in ("DataFrame", "LazyFrame"))
+    return isinstance(value, kinds)
+
+
+def is_rows(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(row, Mapping) for row in value)
+
+
+def as_lazy(value: Table | Sequence[Mapping[str, Any]]) -> pl.LazyFrame:
+    """A stored table or a list of mappings, as a frame."""
+    import polars as pl
+
+    if isinstance(value, Table):
+        return value.lazy()
+    # Every row counts towards a column's type, or a late value could be changed to fit.
+    return pl.DataFrame(list(value), infer_schema_length=None).lazy()

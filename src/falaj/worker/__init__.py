@@ -1,0 +1,1 @@
+"""Claims runs, renders and executes their steps, and commits the results."""
