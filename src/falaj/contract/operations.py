@@ -6,7 +6,7 @@ A `run` argument is a run's id, a unique prefix of it, its key, or `last`.
 from collections.abc import AsyncIterator, Collection, Mapping
 from typing import Any, Protocol, TypeVar
 
-from falaj.contract.results import LogLine, Run, RunStatus, RunSummary, StepDetail, StepEvent
+from falaj.contract.results import LogLine, Run, RunStatus, RunSummary, StepDetail, StepEvent, Value
 
 Definition = TypeVar("Definition", contravariant=True)
 
@@ -64,6 +64,9 @@ class Operations(Protocol[Definition]):
 
     async def step(self, run: str, step: str) -> StepDetail:
         """One step of a run, by its path."""
+
+    async def value(self, run: str, step: str | None = None) -> Value:
+        """The output of a completed run, or of one of its steps, not yet read."""
 
     async def output(self, run: str, step: str | None = None) -> Any:
         """The typed output of a completed run, or of one of its steps."""

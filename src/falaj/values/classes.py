@@ -2,12 +2,14 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache, reduce
 from operator import or_
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -52,6 +54,8 @@ def class_label(cls: type) -> tuple[str, str]:
     module = cls.__module__
     if module.startswith(PRIVATE_PACKAGE):
         module = module.partition(".")[2]
+    elif module == "__main__" and (script := getattr(sys.modules[module], "__file__", None)):
+        module = Path(script).stem
     return f"{module}:{cls.__qualname__}", token
 
 

@@ -135,7 +135,7 @@ def _model(
         for name, spec in cls.model_fields.items()
     }
     model = cls.__new__(cls)
-    state = {"__dict__": declared, "__pydantic_fields_set__": set(fields_set)}
+    state: dict[str, Any] = {"__dict__": declared, "__pydantic_fields_set__": set(fields_set)}
     if not cls.__pydantic_root_model__:
         state["__pydantic_extra__"] = fields if cls.model_config.get("extra") == "allow" else None
         state["__pydantic_private__"] = private

@@ -32,6 +32,7 @@ _NATIVE: dict[type, str] = {
     str: "string",
     bytes: "bytes",
 }
+_BASES: dict[type, Callable[[Any], Any]] = {str: str.__str__, float: float, int: int, list: list}
 _INT_MIN, _INT_MAX = -(2**63), 2**64 - 1
 
 _ADVICE = {
@@ -186,7 +187,8 @@ class _Walk:
             return list(values), one_of(_NATIVE[kind] for kind in kinds)
         if kinds.keys() == {int} and min(values) >= _INT_MIN and max(values) <= _INT_MAX:
             return list(values), "integer"
-        trees, shapes = [], {}
+        trees = []
+        shapes: dict[Shape, None] = {}
         for value in values:
             tree, shape = self.part(value, depth)
             trees.append(tree)
@@ -229,9 +231,9 @@ class _Walk:
             return self.instance(Code.MODEL, kind, self.model_fields(value, depth))
         if isinstance(value, Mapping):
             return self.mapping(value, depth)
-        for base in (str, float, int, list):
+        for base, plain in _BASES.items():
             if isinstance(value, base):
-                return self.part(str.__str__(value) if base is str else base(value), depth)
+                return self.part(plain(value), depth)
         package = kind.__module__.partition(".")[0]
         name = kind.__name__ if package == "builtins" else class_label(kind)[0].replace(":", ".")
         advice = _ADVICE.get(package, _USUAL_ADVICE)

@@ -43,6 +43,15 @@ class LazyMapping(Mapping[str, Any]):
         return f"<mapping of {', '.join(self) or 'nothing'}>"
 
 
+class Unshared:
+    """Wraps a value that is to be handed over as it is."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
 def private_copy(value: Any, open_table: OpenTable = Table.frame) -> Any:
     kind = type(value)
     if kind in _IMMUTABLE:
@@ -57,6 +66,8 @@ def private_copy(value: Any, open_table: OpenTable = Table.frame) -> Any:
         return kind([private_copy(item, open_table) for item in value])
     if kind is set:
         return value.copy()
+    if kind is Unshared:
+        return value.value
     if kind is Table:
         return open_table(value)
     if kind is LazyMapping:

@@ -68,6 +68,12 @@ def _matches(pattern: str, text: str) -> bool:
 
 
 _STANDARD = Draft202012Validator.VALIDATORS
+KEYWORDS = frozenset(
+    keyword
+    for uri in REGISTRY
+    if "2020-12" in uri
+    for keyword in REGISTRY.contents(uri).get("properties", ())
+)
 
 
 def _type(validator: Any, wanted: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(or $(shell command -v uv),$(BIN)/uv)
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
+
+.PHONY: demo test lint format bench constraints
+
+demo: .venv/.installed
+	$(BIN)/falaj run examples/orders/pipeline.yaml
+
+test: .venv/.installed-dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -q
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: .venv/.installed-dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python benchmarks/compare.py $(ARGS)
+
+constraints: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
+		--no-header --no-annotate --output-file constraints.txt pyproject.toml
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python $(UV)
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python $(UV)
+	$(INSTALL) --editable '.[all]' --group dev
+	@touch $@ .venv/.installed
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Falaj needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv --without-pip .venv
+
+# Debian's Python has no ensurepip unless python3-venv is installed, so its own pip may serve.
+$(BIN)/uv: | $(BIN)/python
+	if $(BIN)/python -m ensurepip >/dev/null 2>&1; then $(BIN)/python -m pip install --quiet uv; \
+	else $(PYTHON) -m pip --python $(BIN)/python install --quiet uv; fi

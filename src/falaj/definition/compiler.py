@@ -1,0 +1,260 @@
+"""From a document to its graph, noting every problem on the way. No code of the document runs."""
+
+import re
+from typing import Any
+
+from falaj.contract.errors import DefinitionError, Problem, suggest
+from falaj.contract.step_type import all_step_types, find_step_type
+from falaj.definition.alternatives import mark_alternatives
+from falaj.definition.diagram import TooIntricate
+from falaj.definition.document import PipelineKeys, Policy, StepKeys
+from falaj.definition.findings import Findings, TooManyProblems
+from falaj.definition.graph import ERROR, Body, Edge, Graph, Step
+from falaj.definition.ordering import cycles, dependency_order
+from falaj.definition.reading import require_within_limits
+from falaj.definition.reference_checks import References
+from falaj.definition.schema_checks import check_inputs, check_schema
+from falaj.definition.settings_checks import NAME, check_condition, prepare_settings
+from falaj.definition.templates import renderer
+
+MAX_STEPS = 50_000
+MAX_BLOCK_DEPTH = 16
+
+_TASK_ONLY = ("effect", "runs_in")
+_DEFAULTS_FOR_TASKS = ("retry", "timeout", "save", "on_error", *_TASK_ONLY)
+
+
+def compile_document(document: Any) -> tuple[Graph, list[Problem]]:
+    """The graph is whole only when there are no problems."""
+    require_within_limits(document)
+    findings = Findings()
+    try:
+        return _Compiler(findings).pipeline(document), findings.problems
+    except TooManyProblems:
+        raise DefinitionError(findings.problems) from None
+
+
+def _count_steps(steps: Any, depth: int = 0) -> int:
+    if not isinstance(steps, dict):
+        return 0
+    if depth > MAX_BLOCK_DEPTH:
+        raise DefinitionError([Problem(f"Blocks are nested more than {MAX_BLOCK_DEPTH} deep.")])
+    nested = (step.get("steps") for step in steps.values() if isinstance(step, dict))
+    return len(steps) + sum(_count_steps(inner, depth + 1) for inner in nested)
+
+
+class _Compiler:
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._keys: dict[Step, StepKeys] = {}
+        self._defaults: dict[str, Any] = {}
+        self._reducers: dict[str, Any] = {}
+
+    def pipeline(self, document: Any) -> Graph:
+        findings = self._findings
+        keys = findings.read(PipelineKeys, document, (), {"name": "?", "steps": {}})
+        if (count := _count_steps(keys.steps)) > MAX_STEPS:
+            message = f"The pipeline has {count:,} steps, and the limit is {MAX_STEPS:,}."
+            raise DefinitionError([Problem(f"{message} Use for_each for repeated work.")])
+        if not keys.steps and not findings.problems:
+            findings.add(("steps",), "has no steps. Add at least one.")
+        if keys.defaults:
+            self._defaults = {k: getattr(keys.defaults, k) for k in keys.defaults.model_fields_set}
+        self._reducers = keys.reducers
+        check_inputs(keys.inputs or {}, findings)
+        for name, trigger in keys.triggers.items():
+            if trigger.manual and trigger.model_fields_set != {"manual"}:
+                findings.add(
+                    ("triggers", name), "has a manual trigger with keys that it cannot apply."
+                )
+        body = self._body(keys, (), in_timed_block=False)
+        self._check_references(References(keys.inputs or None, findings), body, keys, ())
+        idle = [name for name, trigger in keys.triggers.items() if not trigger.manual]
+        notice = f"No trigger ({', '.join(idle)}) will fire: this version cannot publish pipelines."
+        return Graph(
+            keys.name,
+            keys.description,
+            keys.label,
+            keys.inputs or None,
+            keys.reducers,
+            keys.queue,
+            keys.priority,
+            body,
+            (notice,) if idle else (),
+        )
+
+    def _body(
+        self, owner: PipelineKeys | StepKeys, place: tuple[str, ...], in_timed_block: bool
+    ) -> Body:
+        by_id = {
+            id: self._step(id, written, (*place, "steps", id), in_timed_block)
+            for id, written in (owner.steps or {}).items()
+        }
+        for step in by_id.values():
+            self._connect(step, by_id)
+        body = Body(self._ordered(list(by_id.values())), by_id)
+        if "output" in owner.model_fields_set:
+            body.output = renderer(owner.output)
+        self._check_reach(body, place)
+        return body
+
+    def _step(self, id: str, written: Any, place: tuple[str, ...], in_timed_block: bool) -> Step:
+        findings = self._findings
+        if not NAME.fullmatch(id):
+            findings.add(place, "has an id that is not up to 200 letters, digits, '_' and '-'.")
+        keys = findings.read(StepKeys, written, place, {"uses": ""})
+        type = find_step_type(keys.uses) if keys.uses else None
+        if type is None and (
+            keys.uses or (isinstance(written, dict) and written.get("uses") == "")
+        ):
+            advice = suggest(keys.uses, all_step_types(), "`falaj steps` lists the types.")
+            findings.add((*place, "uses"), f"uses {keys.uses!r}, which is no step type. {advice}")
+        kind = type.kind if type else "block" if keys.steps else "task"
+        policy = self._policy(keys, is_task=kind == "task")
+        step = Step(
+            id=id,
+            place=place,
+            uses=keys.uses,
+            type=type,
+            kind=kind,
+            written_settings=keys.settings or {},
+            join=policy.join,
+            save=policy.save,
+            schema=keys.output_schema,
+            retry=policy.retry,
+            timeout=policy.timeout,
+            continues_on_error=policy.on_error == "continue",
+            effect=policy.effect or (type.effect if type else "none"),
+            runs_in="process" if type and type.runs_in == "process" else policy.runs_in or "worker",
+            must_be_stoppable=in_timed_block or policy.timeout is not None,
+            description=keys.description,
+        )
+        self._keys[step] = keys
+        if keys.condition is not True and check_condition(keys.condition, (*place, "if"), findings):
+            step.condition = renderer(keys.condition)
+        if keys.output_schema is not None:
+            check_schema(keys.output_schema, (*place, "schema"), findings)
+        if type and not (keys.settings is None and written.get("with") is not None):
+            prepare_settings(step, type, findings)
+        self._check_keys_fit(step, keys)
+        if kind == "block":
+            step.body = self._body(keys, place, step.must_be_stoppable)
+        return step
+
+    def _policy(self, keys: StepKeys, is_task: bool) -> Policy:
+        """On a block these defaults would apply twice: to it, and to the steps inside it."""
+        inherited = {
+            name: value
+            for name, value in self._defaults.items()
+            if name not in keys.model_fields_set and (is_task or name not in _DEFAULTS_FOR_TASKS)
+        }
+        return keys.model_copy(update=inherited) if inherited else keys
+
+    def _check_keys_fit(self, step: Step, keys: StepKeys) -> None:
+        if step.type is None:
+            return
+        unusable = [] if step.kind == "block" else ["steps", "output"]
+        unusable += [] if step.kind == "task" else _TASK_ONLY
+        for key in keys.model_fields_set.intersection(unusable):
+            self._findings.add((*step.place, key), f"has {key!r}, which {step.uses} does not take.")
+        if step.kind == "block" and not keys.steps:
+            self._findings.add(step.place, "needs nested 'steps', beside 'with'.")
+        if step.type.runs_in == "process" and keys.runs_in == "worker":
+            phrase = f"cannot run in the worker: {step.uses} always runs in a process."
+            self._findings.add((*step.place, "runs_in"), phrase)
+
+    def _connect(self, step: Step, by_id: dict[str, Step]) -> None:
+        seen = set()
+        for at, need in enumerate(self._keys[step].needs):
+            id, dot, outcome = need.partition(".")
+            source = by_id.get(id)
+            fault = "more than once. Remove the repeat." if need in seen else None
+            seen.add(need)
+            if source is None:
+                fault = f"which does not exist. {_advice_on_need(need, step, by_id)}"
+            elif dot and outcome not in (ERROR, *source.routes):
+                advice = suggest(outcome, (*source.routes, ERROR))
+                fault = f"but {id!r} has no route {outcome!r}. {advice}"
+            if fault:
+                self._findings.add((*step.place, "needs", at), f"needs {need!r}, {fault}")
+            if source is not None:  # Even with a wrong route, the source is an ancestor.
+                step.edges.append(Edge(source, None if fault else outcome or None))
+                source.children.append(step)
+                source.error_edges += outcome == ERROR and not fault
+        if step.type:
+            least, most = step.type.parents
+            count = len({need.partition(".")[0] for need in seen})
+            if count < least or (most is not None and count > most):
+                wanted = f"at least {least}" if count < least else f"at most {most}"
+                phrase = f"needs {count} step{'s' * (count != 1)}, but {step.uses} takes {wanted}."
+                self._findings.add((*step.place, "needs"), f"{phrase} Change its 'needs'.")
+
+    def _ordered(self, steps: list[Step]) -> list[Step]:
+        ordered = dependency_order(steps)
+        for position, step in enumerate(ordered):
+            step.position = position
+        placed = set(ordered)
+        left_over = [step for step in steps if step not in placed]
+        for step in left_over:
+            step.position = -1
+        for cycle in cycles(left_over):
+            ids = [step.id for step in (*cycle, cycle[0])]
+            path = " -> ".join(ids if len(ids) <= 40 else [*ids[:20], "…", *ids[-20:]])
+            message = f"These steps form a cycle: {path}. Remove one of their 'needs'."
+            self._findings.state((*cycle[0].place, "needs"), message)
+        return ordered
+
+    def _check_reach(self, body: Body, place: tuple[str, ...]) -> None:
+        if len(body.steps) < len(body.by_id):
+            return
+        try:
+            reach = mark_alternatives(body)
+        except TooIntricate:
+            phrase = "joins more routes and conditions than can be worked out. Split it up."
+            self._findings.add((*place, "steps"), phrase)
+            return
+        for step in reach.impossible:
+            edges = ", ".join(map(str, step.edges[:10]))
+            phrase = f"can never run: no outcome makes its edges ({edges}) live together."
+            self._findings.add((*step.place, "needs"), f"{phrase} Use 'join: any', or need less.")
+        writers: dict[str, Step] = {}
+        for step in reach.certain:
+            key = step.save
+            if key in (None, "*") or key in self._reducers or step.continues_on_error:
+                continue
+            assert key is not None
+            if key in writers and not body.is_ancestor(writers[key], step) and not step.error_edges:
+                message = parallel_writers(writers[key].id, step.id, key)
+                self._findings.state((*step.place, "save"), message)
+            if not step.error_edges:
+                writers[key] = step
+
+    def _check_references(
+        self, seen: References, body: Body, owner: PipelineKeys | StepKeys, place: tuple[str, ...]
+    ) -> None:
+        for step in body.by_id.values():
+            keys, view = self._keys[step], seen.within(body, step)
+            view.check(keys.condition, (*step.place, "if"))
+            for name, value in step.written_settings.items():
+                if step.type and name not in step.type.verbatim:
+                    view.check(value, (*step.place, "with", name))
+            if step.body:
+                self._check_references(view, step.body, keys, step.place)
+        seen.within(body, None).check(owner.output, (*place, "output"))
+
+
+def _advice_on_need(need: str, step: Step, by_id: dict[str, Step]) -> str:
+    if re.search(r"[,\s]", need):
+        return "Write several as a list: [a, b]."
+    otherwise = "Add it, or remove it from 'needs'."
+    if len(step.place) > 2:
+        otherwise = "A nested step needs only steps of its own block; list others on the block."
+    return suggest(need.partition(".")[0], (id for id in by_id if id != step.id), otherwise)
+
+
+def parallel_writers(one: str, other: str, key: str) -> str:
+    return (
+        f"Steps {one!r} and {other!r} both save {key!r}, and neither comes after the other. "
+        f"Say how they combine (reducers: {{{key}: append}}, sum, merge or replace), "
+        "or use different keys."
+    )

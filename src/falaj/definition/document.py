@@ -1,0 +1,111 @@
+"""The keys of a pipeline document and their types."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from falaj.contract.step_type import Effect, Placement
+from falaj.definition.durations import parse_duration
+
+Reducer = Literal["append", "sum", "merge", "replace"]
+Join = Literal["auto", "any", "all"]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+Duration = Annotated[float | None, BeforeValidator(parse_duration)]
+
+PLANNED_KEYS = frozenset(
+    {
+        *("breakpoint", "compensate", "reads", "record", "throttle"),
+        *("compensate_on_failure", "concurrency", "deadline", "limits", "on_cancel"),
+        *("on_failure", "prune_state_after", "retention", "start"),
+    }
+)
+"""Part of the language, but not of this version: refused, so that none is silently ignored."""
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+class Retry(_Keys):
+    attempts: int = Field(3, ge=1)
+    delay: Duration = 0.0
+    backoff: Literal["fixed", "linear", "exponential"] = "fixed"
+    max_delay: Duration = None
+    jitter: Annotated[float, BeforeValidator(lambda j: 0.5 * j if type(j) is bool else j)] = Field(
+        0, ge=0, le=1
+    )
+    """The share of each delay that may be cut at random. `true` is a half."""
+
+
+def _as_retry(written: Any) -> Any:
+    return {"attempts": written} if type(written) is int else written
+
+
+def _as_list(written: Any) -> Any:
+    if isinstance(written, list | tuple):
+        return [str(need) if type(need) is int else need for need in written]
+    return _as_list([] if written is None else [written])
+
+
+def _as_text(written: Any) -> Any:
+    return str(written) if type(written) is int else written
+
+
+class Policy(_Keys):
+    """The step keys that `defaults` may set."""
+
+    join: Join = "auto"
+    retry: Annotated[Retry | None, BeforeValidator(_as_retry)] = None
+    timeout: Annotated[Duration, Field(gt=0)] = None
+    on_error: Literal["fail", "continue"] = "fail"
+    effect: Effect | None = None
+    runs_in: Placement | None = None
+    save: Name | None = None
+
+
+class StepKeys(Policy):
+    uses: str
+    settings: dict[str, Any] | None = Field(None, alias="with")
+    needs: Annotated[list[str], BeforeValidator(_as_list)] = []
+    condition: Any = Field(True, alias="if")
+    output_schema: Any = Field(None, alias="schema")
+    steps: dict[str, Any] | None = None
+    output: Any = None
+    description: str | None = None
+    position: Any = None
+
+
+class Trigger(_Keys):
+    """Only its form is checked, since a trigger fires only once its pipeline is published."""
+
+    manual: bool | None = None
+    cron: str | None = None
+    timezone: str | None = None
+    every: Duration = None
+    missed: Literal["latest", "skip", "all"] = "latest"
+    overlap: Literal["queue", "skip", "allow"] = "queue"
+    webhook: Any = None
+    secret: str | None = None
+    event: str | None = None
+    stream: str | None = None
+    connection: str | None = None
+    endpoint: str | None = None
+    inputs: dict[str, Any] | None = None
+    condition: Any = Field(True, alias="if")
+    key: str | None = None
+    environments: list[str] | None = None
+    enabled: bool = True
+
+
+class PipelineKeys(_Keys):
+    name: Annotated[Name, BeforeValidator(_as_text)]
+    description: str | None = None
+    label: Annotated[Name | None, BeforeValidator(_as_text)] = None
+    inputs: dict[str, Any] | None = None
+    steps: dict[str, Any]
+    output: Any = None
+    reducers: dict[str, Reducer] = {}
+    triggers: dict[str, Trigger] = {}
+    defaults: Policy | None = None
+    queue: Name = "default"
+    priority: int = Field(0, ge=-(2**31), lt=2**31)

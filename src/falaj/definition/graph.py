@@ -1,0 +1,108 @@
+"""A checked document, in the form that the machine and the worker read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from falaj.contract.step_type import Effect, Kind, Placement, Settings, StepType
+from falaj.definition.document import Join, Reducer, Retry
+from falaj.definition.templates import Renderer
+
+ERROR = "error"
+"""The outcome that an `id.error` edge names."""
+
+
+@dataclass(slots=True, eq=False)
+class Edge:
+    source: Step
+    outcome: str | None
+    """A route, `ERROR`, or None for a plain edge."""
+    group: int = 0
+    """Edges of one step with the same group are live together."""
+
+    def __str__(self) -> str:
+        return f"{self.source.id}.{self.outcome}" if self.outcome else self.source.id
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Step:
+    id: str
+    place: tuple[str, ...]
+    """Where it stands in the document."""
+    uses: str
+    type: StepType | None
+    kind: Kind
+    written_settings: dict[str, Any]
+    join: Join
+    save: str | None
+    schema: Any
+    retry: Retry | None
+    timeout: float | None
+    continues_on_error: bool
+    effect: Effect
+    runs_in: Placement
+    must_be_stoppable: bool
+    """It, or a block around it, has a timeout."""
+    description: str | None
+    position: int = 0
+    """Its place in dependency order, with ties in document order."""
+    condition: Renderer | None = None
+    settings: Settings | None = None
+    """Validated once, when they hold no template."""
+    render_settings: Renderer | None = None
+    routes: tuple[str, ...] = ()
+    may_take_no_route: bool = False
+    body: Body | None = None
+    edges: list[Edge] = field(default_factory=list)
+    children: list[Step] = field(default_factory=list)
+    """One for each outgoing edge."""
+    error_edges: int = 0
+    alternatives: Mapping[int, frozenset[int]] = field(default_factory=dict)
+    """For a group of edges, the groups that are never live together with it."""
+
+
+@dataclass(eq=False, repr=False)
+class Body:
+    """The steps of a pipeline or of one block."""
+
+    steps: list[Step]
+    """In dependency order."""
+    by_id: dict[str, Step]
+    output: Renderer | None = None
+
+    @cached_property
+    def ancestors(self) -> list[int]:
+        """For each position, one bit for the position of every ancestor."""
+        found: list[int] = []
+        for step in self.steps:
+            bits = 0
+            for edge in step.edges:
+                bits |= found[edge.source.position] | 1 << edge.source.position
+            found.append(bits)
+        return found
+
+    @cached_property
+    def final_steps(self) -> list[Step]:
+        """Those that nothing but an error handler follows."""
+        return [step for step in self.steps if len(step.children) == step.error_edges]
+
+    def is_ancestor(self, earlier: Step, later: Step) -> bool:
+        return bool(self.ancestors[later.position] >> earlier.position & 1)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Graph:
+    name: str
+    description: str | None
+    label: str | None
+    inputs: dict[str, Any] | None
+    """Each input's JSON Schema, or None when any are accepted."""
+    reducers: dict[str, Reducer]
+    queue: str
+    priority: int
+    body: Body
+    notices: tuple[str, ...] = ()
+    """What a user should know about a document that passed its checks."""

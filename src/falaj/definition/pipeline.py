@@ -1,0 +1,187 @@
+"""`Pipeline`: a document, loaded from a file or built in Python."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from falaj.contract.errors import DefinitionError, Problem, suggest
+from falaj.definition.compiler import compile_document
+from falaj.definition.functions import LOCAL, import_reference, name_of
+from falaj.definition.reading import MAX_FILE_BYTES, Parsed, parse, require_within_limits
+from falaj.definition.version import Origin, Version, new_version
+
+Uses = str | Callable[..., Any]
+"""A step type's name, or a function for a `call` step."""
+
+
+class Pipeline:
+    """Keyword arguments are the document's keys. Write `with_` and `if_` for the reserved two."""
+
+    def __init__(self, name: str, *, folder: str | os.PathLike[str] = ".", **keys: Any) -> None:
+        self._origin = Origin(os.path.abspath(folder))
+        self._functions: dict[str, Callable[..., Any]] = {}
+        self._references: dict[int, str] = {}
+        self._names_used: Counter[str] = Counter()
+        self._version: Version | None = None
+        require_within_limits(keys)
+        self._document: Any = self._adopt({"name": name, **keys})
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any], folder: str | os.PathLike[str] = ".") -> Self:
+        """Check a document. Its relative paths and modules are looked for in `folder`."""
+        pipeline = cls("", folder=folder)
+        require_within_limits(document)
+        pipeline._document = pipeline._adopt(document)
+        pipeline.check()
+        return pipeline
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read and check a YAML or JSON file."""
+        file, parsed = Path(path), Parsed()
+        pipeline = cls("")
+        pipeline._origin = Origin(os.path.abspath(file.parent), os.path.abspath(file))
+        try:
+            parsed = parse(_read(file), is_json=file.suffix.lower() == ".json")
+            pipeline._document = parsed.data
+            pipeline.check()
+            problems = parsed.problems
+        except DefinitionError as error:
+            problems = parsed.problems + [
+                replace(p, line=parsed.line_of(p.path)) if parsed.data and not p.line else p
+                for p in error.problems
+            ]
+        if problems:
+            problems.sort(key=lambda problem: problem.line or 0)
+            raise DefinitionError([replace(problem, file=str(path)) for problem in problems])
+        return pipeline
+
+    @property
+    def name(self) -> str:
+        return str(self._document["name"])
+
+    def step(self, id: Uses, uses: Uses | None = None, **keys: Any) -> Self:
+        """Add a step, and return this pipeline.
+
+        Give an id and what it uses, or only a function, whose name is then the id. `args` go
+        to the function. A block's nested `steps` may be another `Pipeline`.
+        """
+        if callable(id):
+            id, uses = self._free_id(name_of(id)), id
+        steps = self._document.setdefault("steps", {})
+        if id in steps:
+            raise DefinitionError([Problem(f"There is already a step {id!r}. Choose another id.")])
+        require_within_limits(keys)
+        steps[id] = self._adopt({"uses": uses, **keys} if uses is not None else keys)
+        self._version = None
+        return self
+
+    def then(self, id: Uses, uses: Uses | None = None, **keys: Any) -> Self:
+        """Add a step that needs the last one, and whose output's keys go into the state."""
+        last = next(reversed(self._document.get("steps", {})), None)
+        return self.step(id, uses, **{"save": "*", **({"needs": last} if last else {}), **keys})
+
+    def check(self) -> Version:
+        """Raise `DefinitionError` with every problem, or return the checked version."""
+        if self._version is None:
+            document = self._document
+            if isinstance(document, dict) and isinstance(document.get("steps"), dict):
+                document = {**document, "steps": dict(document["steps"])}  # More may be added.
+            graph, problems = compile_document(document)
+            if problems:
+                raise DefinitionError(problems)
+            self._version = new_version(graph, document, self._origin, dict(self._functions))
+        return self._version
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document, as it would be written in YAML or JSON."""
+        return deepcopy(dict(self._document))
+
+    def __repr__(self) -> str:
+        return f"<Pipeline {self.name!r} of {len(self._document.get('steps', ()))} steps>"
+
+    def _free_id(self, name: str) -> str:
+        name = id = re.sub(r"[^\w-]", "_", name)
+        while id in self._document.get("steps", ()):
+            self._names_used[name] += 1
+            id = f"{name}_{self._names_used[name] + 1}"
+        return id
+
+    def _adopt(self, owner: Any) -> Any:
+        """Copy a pipeline's or a step's keys, with functions and nested builders written out."""
+        if not isinstance(owner, Mapping):
+            return (
+                {"uses": "call", "with": {"function": self._refer(owner)}}
+                if callable(owner)
+                else owner
+            )
+        keys: dict[Any, Any] = {_RESERVED.get(key, key): value for key, value in owner.items()}
+        steps = keys.get("steps")
+        if isinstance(steps, Pipeline):
+            keys = {**self._nest(steps), **{k: v for k, v in keys.items() if k != "steps"}}
+        elif isinstance(steps, Mapping):
+            keys["steps"] = {id: self._adopt(step) for id, step in steps.items()}
+        if callable(keys.get("uses")):
+            settings = {"function": self._refer(keys["uses"]), **keys.get("with", {})}
+            settings.update({"args": keys.pop("args")} if "args" in keys else {})
+            keys.update({"uses": "call", "with": settings})
+        return {key: value if key == "steps" else _copied(value) for key, value in keys.items()}
+
+    def _nest(self, inner: Pipeline) -> dict[str, Any]:
+        nested = {key: value for key, value in inner._document.items() if key != "name"}
+        if unusable := nested.keys() - {"steps", "output"}:
+            message = f"A nested pipeline has only steps and an output, not {sorted(unusable)}."
+            raise DefinitionError([Problem(message)])
+        self._functions.update(inner._functions)
+        self._add_code_folders(*inner._origin.code_folders)
+        return {"steps": {}, **_copied(nested)}
+
+    def _refer(self, function: Callable[..., Any]) -> str:
+        if id(function) not in self._references:
+            reference, folder = import_reference(function) or (None, None)
+            if reference is None or self._functions.get(reference, function) != function:
+                reference, folder = f"{LOCAL}:{name_of(function)}#{id(function):x}", None
+            self._add_code_folders(*filter(None, [folder]))
+            self._functions.setdefault(reference, function)
+            if self._functions[reference] is not function:  # An equal bound method.
+                return reference
+            self._references[id(function)] = reference
+        return self._references[id(function)]
+
+    def _add_code_folders(self, *folders: str) -> None:
+        known = self._origin
+        merged = tuple(dict.fromkeys((*known.code_folders, *folders)))
+        self._origin = Origin(known.folder, known.file, merged)
+
+
+_RESERVED = {"with_": "with", "if_": "if"}
+
+
+def _copied(value: Any) -> Any:
+    """A later change to the caller's lists and mappings must not reach a checked document."""
+    if type(value) is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_copied(item) for item in value]
+    return str(value) if isinstance(value, os.PathLike) else value
+
+
+def _read(file: Path) -> bytes:
+    try:
+        with file.open("rb") as opened:
+            return opened.read(MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        beside = (f.name for f in file.parent.glob("*") if f.suffix in (".yaml", ".yml", ".json"))
+        message = f"There is no such file. {suggest(file.name, beside, 'Check the path.')}"
+    except IsADirectoryError:
+        message = "This is a folder. Name the pipeline's YAML or JSON file."
+    except OSError as error:
+        message = f"The file cannot be read: {error.strerror}."
+    raise DefinitionError([Problem(message)])

@@ -1,0 +1,81 @@
+"""Whether the names in a template will exist when it is rendered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from falaj.contract.errors import suggest
+from falaj.definition.findings import Findings
+from falaj.definition.graph import Body, Step
+from falaj.definition.templates import Path, TemplateError, template, templates_in
+
+NAMES = ("inputs", "data", "steps", "state", "errors", "run", "event", "idempotency_key")
+ITEM_NAMES = ("item", "index")
+
+
+@dataclass(frozen=True, slots=True)
+class References:
+    """What can be referred to from one place in a document."""
+
+    inputs: dict[str, Any] | None
+    findings: Findings
+    levels: tuple[tuple[Body, Step | None], ...] = ()
+    """Innermost first. With no step, it is a body's `output`, which follows all its steps."""
+
+    def within(self, body: Body, step: Step | None) -> References:
+        return References(self.inputs, self.findings, ((body, step), *self.levels))
+
+    def check(self, value: Any, place: Path) -> None:
+        for at, source in templates_in(value, place):
+            try:
+                references = template(source).references
+            except TemplateError as error:
+                self.findings.add(at, f"has a template that cannot be read: {error}")
+                continue
+            faults = {self._fault(name, key) for name, key in references}
+            for fault in sorted(filter(None, faults)):
+                self.findings.add(at, fault)
+
+    def _fault(self, name: str, key: str | None) -> str | None:
+        names = NAMES + ITEM_NAMES if len(self.levels) > 1 else NAMES
+        if name not in names:
+            return f"refers to {name!r}, which is not defined here. {self._advice(name, names)}"
+        if key is None:
+            return None
+        if name == "inputs" and self.inputs is not None and key not in self.inputs:
+            return f"refers to inputs.{key}, which is not declared. {suggest(key, self.inputs)}"
+        return self._step_fault(name, key) if name in ("steps", "errors") else None
+
+    def _advice(self, name: str, names: tuple[str, ...]) -> str:
+        if name in ITEM_NAMES:
+            return "It exists only in the steps nested in a for_each."
+        if name in (self.inputs or ()):
+            return f"Did you mean 'inputs.{name}'?"
+        if any(name in body.by_id for body, _ in self.levels):
+            return f"Did you mean 'steps.{name}'?"
+        return suggest(name, names)
+
+    def _step_fault(self, name: str, id: str) -> str | None:
+        holders = [(body, step) for body, step in self.levels if id in body.by_id]
+        for body, step in holders:
+            other = body.by_id[id]
+            # A step behind a cycle has no position, and the cycle is reported already.
+            if step is None or step.position < 0:
+                return None
+            if other.position >= 0 and body.is_ancestor(other, step):
+                return None
+        if holders:
+            follower = holders[0][1]
+            assert follower is not None
+            advice = f"Add {id!r} to the 'needs' of {follower.id!r}."
+            if follower.id == id:
+                advice = "A step cannot refer to itself."
+            return f"refers to {name}.{id}, which is not one of its ancestors. {advice}"
+        if hyphenated := next((other for other in self._ids() if other.startswith(f"{id}-")), None):
+            return f"refers to {name}.{id}, which does not exist. Write {name}[{hyphenated!r}]."
+        return f"refers to {name}.{id}, which does not exist. {suggest(id, self._ids())}"
+
+    def _ids(self) -> Iterator[str]:
+        return (id for body, _ in self.levels for id in body.by_id)

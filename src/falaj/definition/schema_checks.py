@@ -1,0 +1,88 @@
+"""The JSON Schemas that a document holds."""
+
+import json
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+from falaj.definition.findings import Findings
+from falaj.definition.wording import Path, describe
+from falaj.values.json_form import to_json
+
+_COMMON_KEYWORDS = (
+    *("type", "default", "description", "title", "enum", "const", "format", "pattern", "items"),
+    *("properties", "required", "additionalProperties", "minimum", "maximum", "examples"),
+    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "multipleOf"),
+)
+
+
+def check_inputs(inputs: dict[str, Any], findings: Findings) -> None:
+    for name, schema in inputs.items():
+        place = ("inputs", name)
+        if not check_schema(schema, place, findings) or not has_default(schema):
+            continue
+        # `default: null` is how an input is made optional, whatever its type.
+        if schema["default"] is not None and (fault := schema_fault(schema, schema["default"])):
+            findings.add(
+                (*place, "default"), f"has a wrong default for the input {name!r}: {fault}."
+            )
+
+
+def has_default(schema: Any) -> bool:
+    return isinstance(schema, dict) and "default" in schema
+
+
+def check_schema(schema: Any, place: Path, findings: Findings) -> bool:
+    what = (
+        f"a wrong schema for the input {place[-1]!r}" if place[0] == "inputs" else "a wrong schema"
+    )
+    if not isinstance(schema, dict | bool):
+        example = schema if isinstance(schema, str) else "string"
+        findings.add(
+            place, f"has {what}: write one like {{type: {example}}}, not {describe(schema)}."
+        )
+        return False
+    faults = _faults(json.dumps(to_json(schema)))
+    for at, fault in faults:
+        where = f"at {'.'.join(map(str, at))!r}, " if at else ""
+        findings.add((*place, *at), f"has {what}: {where}{fault}")
+    return not faults
+
+
+@lru_cache(maxsize=1024)
+def _faults(text: str) -> list[tuple[Path, str]]:
+    from falaj.values.validation import KEYWORDS, schema_faults
+
+    schema = json.loads(text)
+    faults = [(at, f"{fault}.") for at, fault in schema_faults(schema)]
+    if not isinstance(schema, dict):
+        return faults
+    if isinstance(schema.get("required"), bool):
+        advice = "leave it out: an input is required unless it has a default."
+        faults = [(at, advice if at == ("required",) else fault) for at, fault in faults]
+    # The standard ignores unknown keywords, which would let a misspelt rule check nothing.
+    for keyword in schema.keys() - KEYWORDS - set(_COMMON_KEYWORDS):
+        close = get_close_matches(keyword, _COMMON_KEYWORDS, n=1, cutoff=0.75)
+        close = close or {"min": ["minimum"], "max": ["maximum"]}.get(keyword, [])
+        if close:
+            faults.append(
+                ((keyword,), f"this is no JSON Schema keyword. Did you mean {close[0]!r}?")
+            )
+    return faults
+
+
+def schema_fault(schema: Any, value: Any) -> str | None:
+    """Why `value` does not meet `schema`, or None if it does."""
+    check = _checks.get(id(schema))
+    if check is None:
+        from falaj.values.validation import SchemaCheck
+
+        if len(_checks) > 1024:
+            _checks.clear()
+        check = _checks[id(schema)] = (schema, SchemaCheck(to_json(schema)))
+    fault: str | None = check[1].fault(value)
+    return fault
+
+
+# Each entry keeps its schema alive, so that the `id` stays its own.
+_checks: dict[int, tuple[Any, Any]] = {}

@@ -1,0 +1,102 @@
+"""A step's settings: checked as far as they are literal, and made ready to render."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from falaj.contract.errors import PermanentError
+from falaj.contract.step_type import Settings, StepType
+from falaj.definition.findings import Findings
+from falaj.definition.graph import ERROR, Step
+from falaj.definition.templates import (
+    TemplateError,
+    is_template,
+    renderer,
+    router_renderer,
+    template,
+    templates_in,
+)
+from falaj.definition.wording import Path, complaints, describe
+
+NAME = re.compile(r"[\w-]{1,200}")
+
+
+class SettingsError(PermanentError):
+    """Settings that turned out wrong once they were rendered."""
+
+
+def check_condition(written: Any, place: Path, findings: Findings) -> bool:
+    if is_template(written):
+        with suppress(TemplateError):  # Its syntax is reported with the references.
+            if template(written).expression is None:
+                findings.add(place, _not_a_condition(written, "Put all of it inside one {{ … }}."))
+        return True
+    if not isinstance(written, bool):
+        advice = f'Write "{{{{ {written} }}}}".' if isinstance(written, str) else ""
+        findings.add(place, _not_a_condition(written, advice).rstrip())
+    return isinstance(written, bool)
+
+
+def _not_a_condition(written: Any, advice: str) -> str:
+    shown = describe(written)
+    return f"has the condition {shown}, which is not true, false or one expression. {advice}"
+
+
+def prepare_settings(step: Step, type: StepType, findings: Findings) -> None:
+    place, written = (*step.place, "with"), step.written_settings
+    live = {name: value for name, value in written.items() if name not in type.verbatim}
+    templated = {at for at, _ in templates_in(live)}
+    if type.kind == "router" and isinstance(written.get("routes"), dict):
+        _prepare_routes(step, findings)
+        templated |= {("routes", name) for name in written["routes"]}
+        step.render_settings = router_renderer(written)
+    elif templated:
+        render = renderer(live)
+        step.render_settings = lambda names: {**written, **render(names)}
+    try:
+        settings = type.settings.model_validate(written)
+    except ValidationError as error:
+        for at, phrase in _literal_faults(error, type, written, templated):
+            findings.add((*place, *at), phrase)
+    else:
+        step.settings = None if templated else settings
+
+
+def _literal_faults(
+    error: ValidationError, type: StepType, written: dict[str, Any], templated: set[Path]
+) -> Iterator[tuple[Path, str]]:
+    unsure = {at[:length] for at in templated for length in range(len(at) + 1)}
+    # Whatever a template gives, a key is still missing or unknown, and a list is still a list.
+    for at, phrase in complaints(error, type.settings, written, "setting"):
+        is_about_keys = phrase.startswith(("needs", "has an unknown"))
+        is_about_form = at not in templated and phrase.endswith(("not a list.", "not a mapping."))
+        if at not in unsure or is_about_keys or (is_about_form and "must be" in phrase):
+            yield at, phrase
+
+
+def _prepare_routes(step: Step, findings: Findings) -> None:
+    place, written = (*step.place, "with"), step.written_settings
+    places: dict[Any, Path] = {name: (*place, "routes", name) for name in written["routes"]}
+    for name, condition in written["routes"].items():
+        check_condition(condition, places[name], findings)
+    default = written.get("default")
+    if isinstance(default, str):
+        places.setdefault(default, (*place, "default"))
+    for name, at in places.items():
+        if name == ERROR:
+            findings.add(at, f"has a route named {ERROR!r}, which means a failure. Rename it.")
+        elif not NAME.fullmatch(str(name)):
+            findings.add(at, f"has the route {name!r}: a name is letters, digits, '_' and '-'.")
+    step.routes = tuple(places)
+    step.may_take_no_route = default is None
+
+
+def validate_settings(type: StepType, rendered: dict[str, Any]) -> Settings:
+    try:
+        return type.settings.model_validate(rendered)
+    except ValidationError as error:
+        phrases = [phrase for _, phrase in complaints(error, type.settings, rendered, "setting")]
+        raise SettingsError(" ".join(f"Once rendered, the step {p}" for p in phrases)) from None

@@ -1,0 +1,79 @@
+"""Templates inside values. Jinja is imported only when a document has one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from falaj.contract.errors import PermanentError
+
+if TYPE_CHECKING:
+    from falaj.definition.sandbox import Template
+
+Names = Callable[[str], Any]
+"""Gives the value of `inputs`, `data` and the other names that a step sees."""
+
+Renderer = Callable[[Names], Any]
+
+Path = tuple[str | int, ...]
+
+
+class TemplateError(PermanentError):
+    """A template cannot be read or rendered."""
+
+
+def is_template(value: object) -> bool:
+    return isinstance(value, str) and ("{{" in value or "{%" in value)
+
+
+def template(source: str) -> Template:
+    from falaj.definition.sandbox import read_template
+
+    return read_template(source)
+
+
+def templates_in(value: Any, place: Path = ()) -> Iterator[tuple[Path, str]]:
+    if isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from templates_in(item, (*place, key))
+    elif is_template(value):
+        yield place, value
+
+
+def renderer(value: Any) -> Renderer:
+    """A function that gives `value` with each template in it rendered."""
+    return _renderer(value) or (lambda _: value)
+
+
+def _renderer(value: Any) -> Renderer | None:
+    if is_template(value):
+        return lambda names: template(value).render(names)
+    if type(value) not in (dict, list, tuple):
+        return None
+    items = value.items() if type(value) is dict else enumerate(value)
+    parts = [(key, render) for key, item in items if (render := _renderer(item))]
+    if not parts:
+        return None
+
+    def render_parts(names: Names) -> Any:
+        result: Any = dict(value) if type(value) is dict else list(value)
+        for key, render in parts:
+            result[key] = render(names)
+        return tuple(result) if type(value) is tuple else result
+
+    return render_parts
+
+
+def router_renderer(written: dict[str, Any]) -> Renderer:
+    """Stops at the first true route, so a later condition may rely on the earlier being false."""
+    conditions = [(name, renderer(condition)) for name, condition in written["routes"].items()]
+
+    def render(names: Names) -> Any:
+        routes = {}
+        for name, condition in conditions:
+            routes[name] = bool(condition(names))
+            if routes[name]:
+                break
+        return {**written, "routes": routes}
+
+    return render

@@ -1,0 +1,88 @@
+"""A checked document with the place it came from: what a run keeps."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from falaj.contract.errors import DefinitionError, Problem
+from falaj.definition.compiler import compile_document
+from falaj.definition.functions import LOCAL
+from falaj.definition.graph import Graph
+from falaj.values.decode import Reader
+from falaj.values.encode import encode_inline
+from falaj.values.stored import Stored, UnstorableError
+
+
+class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
+    folder: str
+    """What relative paths start from, and where the document's modules lie."""
+    file: str | None = None
+    code_folders: tuple[str, ...] = ()
+    """Where the functions given to the builder are imported from."""
+
+
+class _Kept(msgspec.Struct, frozen=True):
+    document: bytes
+    schema: bytes
+    origin: Origin
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Version:
+    graph: Graph
+    document: dict[str, Any]
+    origin: Origin
+    hash: str
+    """Of the content, without descriptions and positions."""
+    key: str
+    """Of all that is stored."""
+    stored: bytes
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """The builder's functions by reference. They are not stored."""
+
+    @property
+    def is_local(self) -> bool:
+        """Whether only this process can run it."""
+        return any(reference.startswith(LOCAL) for reference in self.functions)
+
+
+def new_version(
+    graph: Graph, document: Any, origin: Origin, functions: Mapping[str, Callable[..., Any]]
+) -> Version:
+    try:
+        data, schema = encode_inline(document)
+    except UnstorableError as error:
+        raise DefinitionError([Problem(f"The document cannot be kept. {error}")]) from None
+    # The schema matters only for rebuilding classes, and is as large as the document.
+    stored = msgspec.msgpack.encode(_Kept(data, schema.json * (b'"$defs"' in schema.json), origin))
+    return Version(
+        graph, document, origin, _content_hash(document), _digest(stored), stored, functions
+    )
+
+
+def load_version(stored: bytes) -> Version:
+    """Problems are not raised again: a run stays readable where its step types are missing."""
+    kept = msgspec.msgpack.decode(stored, type=_Kept)
+    document = Reader(schemas={"": kept.schema or b"{}"}).read(Stored("", kept.document))
+    graph, _ = compile_document(document)
+    return Version(graph, document, kept.origin, _content_hash(document), _digest(stored), stored)
+
+
+def _digest(data: bytes) -> str:
+    return blake2b(data, digest_size=16).hexdigest()
+
+
+def _content_hash(document: dict[str, Any]) -> str:
+    return _digest(encode_inline(_meaning(document))[0])
+
+
+def _meaning(owner: dict[str, Any]) -> list[Any]:
+    """The order of steps decides ties, so it counts; the order of a step's keys does not."""
+    return [
+        [key, [[id, _meaning(step)] for id, step in value.items()] if key == "steps" else value]
+        for key, value in sorted(owner.items())
+        if key not in ("description", "position") and (key != "steps" or value)
+    ]

@@ -1,0 +1,135 @@
+"""`Engine`: `AsyncEngine` on a loop of its own, for scripts and notebooks."""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import Callable, Coroutine, Iterator
+from functools import wraps
+from queue import SimpleQueue
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import uvloop
+
+from falaj.contract.errors import RefusedError
+from falaj.contract.results import Run, StepEvent
+from falaj.engine.async_engine import AsyncEngine
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class _Loop:
+    def __init__(self) -> None:
+        self._loop = uvloop.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="falaj", daemon=True)
+        self._thread.start()
+
+    def call(self, work: Coroutine[Any, Any, Result]) -> Result:
+        if self._loop.is_closed() or threading.current_thread() is self._thread:
+            work.close()
+            raise RefusedError(
+                "This engine is closed. Open another."
+                if self._loop.is_closed()
+                else "An async step cannot wait for the Engine that runs it. Make the step sync."
+            )
+        finished: SimpleQueue[asyncio.Task[Result]] = SimpleQueue()
+        tasks: list[asyncio.Task[Result]] = []
+
+        def begin() -> None:
+            tasks.append(self._loop.create_task(work))
+            tasks[0].add_done_callback(finished.put)
+
+        self._loop.call_soon_threadsafe(begin)
+        try:
+            task = finished.get()
+        except BaseException:  # Ctrl-C.
+            self._loop.call_soon_threadsafe(lambda: tasks[0].cancel())
+            raise
+        return task.result()
+
+    def shut_down(self, engine: AsyncEngine) -> None:
+        async def close() -> None:
+            await engine.close()
+            others = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in others:  # Other threads' calls, which would otherwise wait for ever.
+                task.cancel()
+            if others:
+                await asyncio.wait(others, timeout=1)
+
+        try:
+            self.call(close())
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+
+def _blocking(
+    operation: Callable[Concatenate[AsyncEngine, Arguments], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate["Engine", Arguments], Result]:
+    @wraps(operation)
+    def method(self: "Engine", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return self._loop.call(operation(self._engine, *args, **kwargs))
+
+    return method
+
+
+def _opening(
+    make: Callable[Arguments, AsyncEngine],
+) -> Callable[Concatenate["Engine", Arguments], None]:
+    def open(self: "Engine", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        self._engine, self._loop = make(*args, **kwargs), _Loop()
+        self._close = weakref.finalize(_keep_alive, self._loop.shut_down, self._engine)
+        try:
+            self._loop.call(self._engine.__aenter__())
+        except BaseException:
+            self.close()
+            raise
+
+    return open
+
+
+def _keep_alive() -> None:
+    """An open engine is a worker, so it is closed at exit and not when it is collected."""
+
+
+class Engine:
+    """Takes the arguments of `AsyncEngine` and has its methods, which here block."""
+
+    _engine: AsyncEngine
+    _loop: _Loop
+    _close: Callable[[], object]
+
+    __init__ = _opening(AsyncEngine)
+
+    start = _blocking(AsyncEngine.start)
+    run = _blocking(AsyncEngine.run)
+    wait = _blocking(AsyncEngine.wait)
+    resume = _blocking(AsyncEngine.resume)
+    retry = _blocking(AsyncEngine.retry)
+    interrupt = _blocking(AsyncEngine.interrupt)
+    work = _blocking(AsyncEngine.work)
+    get = _blocking(AsyncEngine.get)
+    runs = _blocking(AsyncEngine.runs)
+    step = _blocking(AsyncEngine.step)
+    value = _blocking(AsyncEngine.value)
+    output = _blocking(AsyncEngine.output)
+    logs = _blocking(AsyncEngine.logs)
+
+    def follow(self, run: str | Run) -> Iterator[StepEvent]:
+        events = self._engine.follow(run)
+
+        async def next_event() -> StepEvent | None:
+            return await anext(events, None)
+
+        while event := self._loop.call(next_event()):
+            yield event
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,192 @@
+"""A run's code: the modules beside its document, and the functions given to the builder.
+
+Two pipelines may each have a `helpers.py`, and a worker outlives edits to them. So such modules
+are loaded under a private package for their folder, which is replaced when one of them changes.
+"""
+
+import builtins
+import itertools
+import linecache
+import os
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import reduce
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from falaj.contract.errors import PermanentError, suggest
+from falaj.definition.functions import LOCAL
+from falaj.definition.version import Origin
+from falaj.values.classes import PRIVATE_PACKAGE
+
+is_importing: ContextVar[bool] = ContextVar("is_importing", default=False)
+
+
+class ScriptReachedItsRun(BaseException):
+    """Ends the import of a script that would otherwise start its pipeline a second time."""
+
+
+class CodeNotFoundError(PermanentError):
+    """A step names a module or function that is not there."""
+
+
+def _stamp(file: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+class _Package:
+    """One generation of the modules in some folders."""
+
+    _numbers = itertools.count()
+
+    def __init__(self, folders: tuple[str, ...]) -> None:
+        self.name = f"{PRIVATE_PACKAGE}{next(self._numbers)}"
+        self.folders = folders
+        self.stamps: dict[str, tuple[int, int] | None] = {}
+        self.builtins = {**vars(builtins), "__import__": self._import_statement}
+        spec = ModuleSpec(self.name, None, is_package=True)
+        spec.submodule_search_locations = list(folders)
+        sys.modules[self.name] = module_from_spec(spec)
+
+    def is_current(self) -> bool:
+        return all(_stamp(file) == stamp for file, stamp in list(self.stamps.items()))
+
+    def true_name(self, name: str) -> str:
+        """`name` under this package if it lies in these folders, unless the program has it too."""
+        top = name.partition(".")[0]
+        if f"{self.name}.{top}" in sys.modules:
+            return f"{self.name}.{name}"
+        spec = None if top in sys.stdlib_module_names else PathFinder.find_spec(top, self.folders)
+        if spec is None:
+            return name
+        usual = sys.modules.get(top)
+        if spec.origin is None:  # A mere folder, such as `data`, must not hide a library.
+            return name if usual or PathFinder.find_spec(top) else f"{self.name}.{name}"
+        for alias, module in ((name, usual), ("__main__", sys.modules["__main__"])):
+            file = getattr(module, "__file__", None)
+            if file and os.path.realpath(file) == os.path.realpath(spec.origin):
+                return alias
+        return f"{self.name}.{name}"
+
+    def _import_statement(
+        self,
+        name: str,
+        globals: Any = None,
+        locals: Any = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        true_name = name if level else self.true_name(name)
+        module = builtins.__import__(true_name, globals, locals, fromlist, level)
+        if fromlist or not true_name.startswith(self.name):
+            return module
+        return sys.modules[f"{self.name}.{name.partition('.')[0]}"]
+
+
+class _Loader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        """Cached bytecode would miss an edit made within the same second."""
+        linecache.cache.pop(self.path, None)
+        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+
+    def exec_module(self, module: ModuleType) -> None:
+        package = _by_name[self.name.partition(".")[0]]
+        package.stamps[self.path] = _stamp(self.path)
+        module.__dict__["__builtins__"] = package.builtins
+        token = is_importing.set(True)
+        try:
+            with suppress(ScriptReachedItsRun):
+                super().exec_module(module)
+        finally:
+            is_importing.reset(token)
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if not name.startswith(PRIVATE_PACKAGE):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _Loader(name, spec.origin)
+        return spec
+
+
+_lock = threading.Lock()
+_by_folders: dict[tuple[str, ...], _Package] = {}
+_by_name: dict[str, _Package] = {}
+
+
+def _package_for(folders: tuple[str, ...]) -> _Package:
+    with _lock:
+        package = _by_folders.get(folders)
+        if package is None or not package.is_current():
+            if not _by_name:
+                sys.meta_path.insert(0, _Finder)
+            package = _by_folders[folders] = _Package(folders)
+            _by_name[package.name] = package
+        for folder in folders:  # Its listing may predate a new file.
+            sys.path_importer_cache.pop(folder, None)
+        return package
+
+
+class RunCode:
+    """Finds `module:name` for one run, which sees one generation of its modules throughout."""
+
+    def __init__(self, origin: Origin, functions: Mapping[str, Callable[..., Any]]) -> None:
+        self._folders = (*origin.code_folders, origin.folder)
+        self._found: dict[str, Any] = dict(functions)
+        self._chosen: _Package | None = None
+
+    @property
+    def _package(self) -> _Package:
+        if self._chosen is None:
+            self._chosen = _package_for(self._folders)
+        return self._chosen
+
+    @property
+    def builtins(self) -> dict[str, Any]:
+        return self._package.builtins
+
+    def has_found(self, reference: str) -> bool:
+        """Whether `find` would answer without importing."""
+        return reference in self._found
+
+    def find(self, reference: str) -> Any:
+        if reference not in self._found:
+            self._found[reference] = self._import(*reference.split(":", 1))
+        return self._found[reference]
+
+    def _import(self, module_name: str, name: str) -> Any:
+        if module_name == LOCAL:
+            raise CodeNotFoundError(
+                f"{name.partition('#')[0]!r} is a closure, a lambda or a notebook's function, so "
+                "it runs only in the process that defined it. Move it to the top of a module; or, "
+                "if a timeout is why it needs another process, make it async."
+            )
+        true_name = self._package.true_name(module_name)
+        try:
+            module = import_module(true_name)
+        except ModuleNotFoundError as error:
+            if not f"{true_name}.".startswith(f"{error.name}."):
+                raise
+            beside = (file.stem for file in Path(self._folders[-1]).glob("*.py"))
+            advice = suggest(module_name, beside, f"Put it in {self._folders[-1]}, or install it.")
+            raise CodeNotFoundError(f"There is no module {module_name!r}. {advice}") from None
+        try:
+            return reduce(getattr, name.split("."), module)
+        except AttributeError:
+            names = (n for n, value in vars(module).items() if callable(value) and n[0] != "_")
+            message = f"The module {module_name!r} has no {name!r}. {suggest(name, names)}"
+            raise CodeNotFoundError(message) from None

@@ -1,0 +1,200 @@
+"""How each entry changes a run. Live runs and recovered ones go through the same function."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from falaj.definition.graph import ERROR, Graph
+from falaj.machine import entries as e
+from falaj.machine import scopes
+from falaj.machine.edges import data_of
+from falaj.machine.saves import note_saves
+from falaj.machine.sources import NULL, Gathered, Listed, Source, error_source
+from falaj.machine.state import Block, Node, RunState, Scope
+
+
+def replay(id: str, graph: Graph, entries: Iterable[e.Entry]) -> RunState:
+    state = RunState(id, graph)
+    for entry in entries:
+        apply(state, entry)
+    return state
+
+
+def record(state: RunState, entry: e.Entry) -> None:
+    """Apply a new entry, and keep it for the journal."""
+    _APPLY[type(entry)](state, entry)
+    state.unsaved.append(entry)
+
+
+def apply(state: RunState, entry: e.Entry) -> None:
+    _APPLY[type(entry)](state, entry)
+
+
+def _begun(state: RunState, entry: e.Begun) -> None:
+    state.root = scopes.new_scope(state, state.graph.body, entry.inputs)
+
+
+def _started(state: RunState, entry: e.Started) -> None:
+    node = state.nodes[entry.step]
+    if node.status == "pending":
+        node.scope.active += 1
+    elif node.block:
+        scopes.reset_items(node)
+    node.status, node.retry_at, node.attempt_started_at = "running", None, entry.at
+    node.attempts += 1
+    if node.started_at is None:
+        node.started_at = entry.at
+    for source in _failed_parents(node):
+        source.handled = True
+    if node.block:
+        state.agenda.append(node)
+        scopes.fill(state, node)
+
+
+def _failed_parents(node: Node) -> list[Node]:
+    nodes = node.scope.nodes
+    return [
+        source
+        for edge in node.step.edges
+        if edge.outcome == ERROR and (source := nodes[edge.source.position]).status == "failed"
+    ]
+
+
+def _opened(state: RunState, entry: e.Opened) -> None:
+    node = state.nodes[entry.step]
+    node.block = Block(entry)
+    state.agenda.append(node)
+    scopes.fill(state, node)
+
+
+def _completed(state: RunState, entry: e.Completed) -> None:
+    node = state.nodes[entry.step]
+    node.scope.active -= 1
+    scopes.settle(state, node)
+    _take_output(state, node, entry)
+    scopes.review(state, node.scope)
+
+
+def _take_output(state: RunState, node: Node, entry: e.Completed) -> None:
+    node.status, node.ended_at, node.error = "completed", entry.at, None
+    node.output = entry.output or derived_output(node)
+    node.route, node.saved = entry.route, entry.saved
+    if node.saved and (conflict := note_saves(state, node)):
+        state.conflict = state.conflict or conflict
+        scopes.fail(state, state.root, conflict)
+
+
+def derived_output(node: Node) -> Source:
+    """A router passes its `data` on, and a block lists its items' outputs."""
+    if node.block is None:
+        return data_of(node)
+    if node.block.opened.collect_errors:
+        return Listed([_outcome(item) for item in node.block.items])
+    return Listed([item.output or NULL for item in node.block.items])
+
+
+def _outcome(item: Scope) -> Source:
+    error = error_source(item.failure) if item.failure else NULL
+    return Gathered({"output": item.output or NULL, "error": error})
+
+
+def _failed(state: RunState, entry: e.Failed) -> None:
+    node = state.nodes[entry.step]
+    step, scope = node.step, node.scope
+    node.error = entry.error
+    node.failures += 1
+    if entry.retry_at is not None:
+        node.status, node.retry_at = "waiting", entry.retry_at
+        state.agenda.append(node)
+        return
+    node.status, node.ended_at, node.unknown = "failed", entry.at, entry.unknown
+    scope.active -= 1
+    if entry.unknown:  # No handler may carry on as if the effect had not happened.
+        scopes.fail(state, state.root, entry.error)
+    elif step.continues_on_error or step.error_edges:
+        node.handled, node.handlers_left = step.continues_on_error, step.error_edges
+        scopes.settle(state, node)
+    else:
+        scopes.fail(state, scope, entry.error)
+    scopes.review(state, scope)
+
+
+def _skipped(state: RunState, entry: e.Skipped) -> None:
+    node = state.nodes[entry.step]
+    node.status, node.reason, node.ended_at = "skipped", entry.reason, entry.at
+    scopes.settle(state, node)
+    for source in _failed_parents(node):
+        source.handlers_left -= 1
+        if not (source.handlers_left or source.handled) and source.error:
+            scopes.fail(state, node.scope, source.error)
+    scopes.review(state, node.scope)
+
+
+def _cancelled(state: RunState, entry: e.Cancelled) -> None:
+    node = state.nodes[entry.step]
+    node.status, node.ended_at, node.retry_at = "cancelled", entry.at, None
+    node.scope.active -= 1
+    scopes.review(state, node.scope)
+
+
+def _interrupted(state: RunState, entry: e.Interrupted) -> None:
+    node = state.nodes[entry.step]
+    node.status = "pending"
+    node.attempts -= 1
+    node.crashes += entry.crashed
+    node.scope.active -= 1
+    state.agenda.append(node)
+    scopes.review(state, node.scope)
+
+
+def _expired(state: RunState, entry: e.Expired) -> None:
+    scopes.fail_block(state, state.nodes[entry.step], entry.error)
+
+
+def _rendered(state: RunState, entry: e.Rendered) -> None:
+    scope = state.scopes[entry.scope]
+    if entry.error:
+        scopes.fail(state, scope, entry.error)
+    else:
+        scope.output = entry.output
+        scopes.review(state, scope)
+
+
+def _ended(state: RunState, entry: e.Ended) -> None:
+    state.ended, state.ended_at, state.root.is_open = entry.status, entry.at, False
+
+
+def _retried(state: RunState, entry: e.Retried) -> None:
+    state.ended = state.ended_at = None
+    state.paused = False
+    scopes.reset(state.root)
+    for given in entry.given:
+        _take_output(state, state.nodes[given.step], given)
+    scopes.enter_again(state, state.root)
+
+
+def _paused(state: RunState, _: e.Paused) -> None:
+    state.paused = True
+
+
+def _resumed(state: RunState, _: e.Resumed) -> None:
+    state.paused = False
+    state.agenda.extend(state.held)
+    state.held.clear()
+
+
+_APPLY: dict[type, Callable[[RunState, Any], None]] = {
+    e.Begun: _begun,
+    e.Started: _started,
+    e.Opened: _opened,
+    e.Completed: _completed,
+    e.Failed: _failed,
+    e.Skipped: _skipped,
+    e.Cancelled: _cancelled,
+    e.Interrupted: _interrupted,
+    e.Expired: _expired,
+    e.Rendered: _rendered,
+    e.Ended: _ended,
+    e.Retried: _retried,
+    e.Paused: _paused,
+    e.Resumed: _resumed,
+}

@@ -1,0 +1,61 @@
+"""Who saved what, and in which order it is folded into the state."""
+
+from collections.abc import Iterator
+
+from falaj.contract.results import StepError
+from falaj.definition.compiler import parallel_writers
+from falaj.machine.state import Node, RunState, Scope
+
+
+def note_saves(state: RunState, node: Node) -> StepError | None:
+    """Returns the conflict, if the node and a parallel one wrote a key that has no reducer."""
+    lineage = _lineage(node)
+    for outer in lineage:
+        outer.scope.savers |= 1 << outer.step.position
+    for key in node.saved:
+        if key in state.graph.reducers:
+            continue
+        # Earlier writers all lead to the last one, so it is the only one to compare with.
+        last, state.writers[key] = state.writers.get(key), node
+        if last is not None and _are_parallel(_lineage(last), lineage):
+            one, other = sorted((last, node), key=_fold_order)
+            return StepError(
+                other.path, "StateConflict", parallel_writers(one.path, other.path, key)
+            )
+    return None
+
+
+def _lineage(node: Node) -> list[Node]:
+    """The blocks around a node, outermost first, and then the node."""
+    lineage = [node]
+    while owner := lineage[-1].scope.owner:
+        lineage.append(owner)
+    return lineage[::-1]
+
+
+def _fold_order(node: Node) -> list[tuple[int, int]]:
+    return [(outer.scope.index, outer.step.position) for outer in _lineage(node)]
+
+
+def _are_parallel(one: list[Node], other: list[Node]) -> bool:
+    for a, b in zip(one, other, strict=False):
+        if a is not b:
+            body = a.scope.body
+            is_ordered = body.is_ancestor(a.step, b.step) or body.is_ancestor(b.step, a.step)
+            return a.scope is not b.scope or not is_ordered
+    return False
+
+
+def savers(scope: Scope, positions: int) -> Iterator[Node]:
+    """The nodes at or under these positions that saved something, in the order of the fold."""
+    while positions:
+        lowest = positions & -positions
+        positions ^= lowest
+        node = scope.nodes[lowest.bit_length() - 1]
+        # How far a failed block or item got depends on timing, so what follows sees none of it.
+        if node.block and not (node.status == "failed" and node.handled):
+            for item in node.block.items:
+                if not (item.failure and node.block.opened.collect_errors):
+                    yield from savers(item, item.savers)
+        if node.saved:
+            yield node

@@ -1,0 +1,154 @@
+"""Entering, halting and closing scopes. It follows from the entries, so none is journalled."""
+
+from falaj.contract.results import StepError
+from falaj.definition.graph import Body
+from falaj.machine.sources import NULL, Item, Source, one_or_mapping
+from falaj.machine.state import Node, RunState, Scope
+
+
+def new_scope(
+    state: RunState, body: Body, data: Source, owner: Node | None = None, index: int = 0
+) -> Scope:
+    path = f"{owner.path}[{index}]" if owner else ""
+    prefix = f"{path}." if owner else ""
+    scope = Scope(body, path, data, owner, index, unsettled=len(body.steps))
+    for step in body.steps:
+        node = Node(step, scope, prefix + step.id, len(step.edges))
+        scope.nodes.append(node)
+        state.nodes[node.path] = node
+        if not step.edges:
+            state.agenda.append(node)
+    if body.output:
+        state.scopes[path] = scope
+    return scope
+
+
+def settle(state: RunState, node: Node) -> None:
+    """Count a node's outcome towards its children."""
+    scope = node.scope
+    scope.unsettled -= 1
+    # Counting keeps a wide join linear; looking at its parents again would be quadratic.
+    for step in node.step.children:
+        child = scope.nodes[step.position]
+        child.unmet -= 1
+        if child.unmet == 0:
+            state.agenda.append(child)
+
+
+def review(state: RunState, scope: Scope) -> None:
+    """Close a scope that has nothing left to do."""
+    if not scope.is_open or scope.active or (scope.unsettled and not scope.halted):
+        return
+    if not (scope.unsettled or scope.failure or scope.body.output):
+        scope.output = implied_output(scope)
+    if scope.owner is None or (scope.output is None and not scope.halted):
+        state.agenda.append(scope)
+        return
+    scope.is_open = False
+    block = scope.owner.block
+    assert block is not None
+    del block.under_way[scope.index]
+    fill(state, scope.owner)
+
+
+def implied_output(scope: Scope) -> Source:
+    finals = (scope.nodes[step.position] for step in scope.body.final_steps)
+    ran = {
+        node.step.id: node.output
+        for node in finals
+        if node.status == "completed" or (node.status == "failed" and node.step.continues_on_error)
+    }
+    return one_or_mapping(ran) if ran else NULL
+
+
+def fill(state: RunState, node: Node) -> None:
+    """Begin items until the block has as many under way as it may."""
+    block, body = node.block, node.step.body
+    assert block is not None and body is not None
+    opened = block.opened
+    while len(block.under_way) < opened.concurrency and not (block.failure or node.scope.halted):
+        if block.again:
+            item = block.again.popleft()
+            enter_again(state, item)
+        elif len(block.items) < opened.count:
+            index = len(block.items)
+            item = new_scope(state, body, Item(opened.items, index, opened.batch), node, index)
+            block.items.append(item)
+        else:
+            break
+        if item.is_open:
+            block.under_way[item.index] = item
+    if not block.under_way:
+        state.agenda.append(node)
+
+
+def fail(state: RunState, scope: Scope, error: StepError) -> None:
+    scope.failure = scope.failure or error
+    owner = scope.owner
+    if owner and owner.block and not owner.block.opened.collect_errors:
+        fail_block(state, owner, error)
+    else:
+        halt(state, scope)
+
+
+def fail_block(state: RunState, node: Node, error: StepError) -> None:
+    assert node.block is not None
+    if node.block.failure is None:
+        node.block.failure = error
+        for item in list(node.block.under_way.values()):
+            halt(state, item)
+
+
+def halt(state: RunState, scope: Scope) -> None:
+    if scope.halted:
+        return
+    scope.halted = True
+    state.agenda.append(scope)
+    for node in scope.nodes:
+        if node.status in ("running", "waiting") or (node.status == "pending" and not node.unmet):
+            state.agenda.append(node)
+        for item in list(node.block.under_way.values()) if node.block else ():
+            halt(state, item)
+    review(state, scope)
+
+
+def reset(scope: Scope) -> None:
+    """Make pending again whatever failed or was cancelled, and what was skipped because of it."""
+    scope.failure, scope.halted = None, False
+    stale: set[int] = set()
+    for node in scope.nodes:
+        is_behind = any(edge.source.position in stale for edge in node.step.edges)
+        is_unhandled = node.status == "failed" and not node.handled
+        if is_unhandled or node.status == "cancelled" or (is_behind and node.status == "skipped"):
+            node.status, node.failures, node.unknown = "pending", 0, False
+            node.error = node.reason = node.ended_at = node.retry_at = None
+            reset_items(node)
+        if node.status == "pending":
+            stale.add(node.step.position)
+
+
+def reset_items(node: Node) -> None:
+    if node.block:
+        node.block.failure = None
+        node.block.again.clear()
+        for item in node.block.items:
+            if item.output is None:
+                reset(item)
+                node.block.again.append(item)
+
+
+def enter_again(state: RunState, scope: Scope) -> None:
+    """Count a reset scope's edges afresh."""
+    nodes = scope.nodes
+    pending = [node for node in nodes if node.status == "pending"]
+    scope.is_open, scope.unsettled = True, len(pending)
+    for node in pending:
+        node.unmet = sum(nodes[e.source.position].status == "pending" for e in node.step.edges)
+        if not node.unmet:
+            state.agenda.append(node)
+    if pending:
+        return
+    if scope.owner is None or scope.body.output:
+        review(state, scope)
+    else:  # Its last step was given an output. `fill` is at work, so this must not call it.
+        scope.is_open, scope.output = False, implied_output(scope)

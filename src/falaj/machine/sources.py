@@ -1,0 +1,44 @@
+"""Where a value comes from. The machine passes these around and never reads one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from falaj.contract.results import StepError
+from falaj.values.stored import Stored
+
+
+@dataclass(slots=True, eq=False)
+class Gathered:
+    parts: dict[str, Source]
+
+
+@dataclass(slots=True, eq=False)
+class Listed:
+    parts: list[Source]
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    items: Stored
+    index: int
+    batch: int | None
+
+
+@dataclass(slots=True, eq=False)
+class Plain:
+    value: Any
+
+
+Source = Stored | Gathered | Listed | Item | Plain
+
+NULL = Plain(None)
+
+
+def error_source(error: StepError) -> Plain:
+    return Plain({"step": error.step, "type": error.type, "message": error.message})
+
+
+def one_or_mapping(parts: dict[str, Source]) -> Source:
+    return next(iter(parts.values())) if len(parts) == 1 else Gathered(parts)

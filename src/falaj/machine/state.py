@@ -1,0 +1,116 @@
+"""A run in memory. Only `fold.apply` changes it."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from falaj.contract.results import RunStatus, StepError, StepStatus
+from falaj.definition.graph import Body, Graph, Step
+from falaj.machine.entries import Entry, Opened
+from falaj.machine.sources import NULL, Source
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Node:
+    """One step in one scope."""
+
+    step: Step
+    scope: Scope
+    path: str
+    unmet: int
+    """Its edges that have not settled."""
+    status: StepStatus = "pending"
+    attempts: int = 0
+    failures: int = 0
+    """Attempts that count against its `retry`. `falaj retry` starts this again."""
+    crashes: int = 0
+    output: Source = NULL
+    route: str | None = None
+    saved: tuple[str, ...] = ()
+    error: StepError | None = None
+    unknown: bool = False
+    handled: bool = False
+    """Its failure does not fail its scope."""
+    handlers_left: int = 0
+    reason: str | None = None
+    started_at: float | None = None
+    attempt_started_at: float = 0
+    ended_at: float | None = None
+    retry_at: float | None = None
+    block: Block | None = None
+
+    @property
+    def is_executing(self) -> bool:
+        """Whether an attempt is under way, as opposed to a block waiting for its items."""
+        return self.status == "running" and self.block is None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Block:
+    """A block's items."""
+
+    opened: Opened
+    items: list[Scope] = field(default_factory=list)
+    """Those begun so far."""
+    under_way: dict[int, Scope] = field(default_factory=dict)
+    again: deque[Scope] = field(default_factory=deque)
+    """Unfinished items that a retry will enter again."""
+    failure: StepError | None = None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Scope:
+    """One pass through a body: the pipeline's own steps, or a block's for one item."""
+
+    body: Body
+    path: str
+    data: Source
+    owner: Node | None = None
+    index: int = 0
+    nodes: list[Node] = field(default_factory=list)
+    """By their steps' positions."""
+    unsettled: int = 0
+    active: int = 0
+    """Nodes that are running or waiting."""
+    savers: int = 0
+    """A bit for each position at or under which something was saved."""
+    is_open: bool = True
+    halted: bool = False
+    """Nothing new starts in it."""
+    failure: StepError | None = None
+    output: Source | None = None
+
+    def walk(self) -> Iterator[Node]:
+        for node in self.nodes:
+            yield node
+            for item in node.block.items if node.block else ():
+                yield from item.walk()
+
+
+class RunState:
+    __slots__ = (
+        *("agenda", "conflict", "ended", "ended_at", "graph", "held", "id", "nodes"),
+        *("paused", "root", "scopes", "unsaved", "writers"),
+    )
+    root: Scope
+
+    def __init__(self, id: str, graph: Graph) -> None:
+        self.id = id
+        self.graph = graph
+        self.nodes: dict[str, Node] = {}
+        self.scopes: dict[str, Scope] = {}
+        """Those with an `output` template, by path."""
+        self.writers: dict[str, Node] = {}
+        """The last to save each key that has no reducer."""
+        self.conflict: StepError | None = None
+        self.paused = False
+        self.ended: RunStatus | None = None
+        self.ended_at: float | None = None
+        self.agenda: deque[Node | Scope] = deque()
+        """What has changed and may need a decision."""
+        self.held: list[Node | Scope] = []
+        """What would have started but for a pause."""
+        self.unsaved: list[Entry] = []
+        """Entries applied here that the journal does not have yet."""

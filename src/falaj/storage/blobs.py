@@ -1,0 +1,60 @@
+"""Large values, tables and files in a local folder, with one subfolder for each run."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from falaj.contract.errors import StorageError
+
+_KEY = re.compile(r"\w+/\w+(\.\w{1,16})?", re.ASCII)
+
+
+class LocalBlobs:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def create(self, prefix: str, suffix: str, write: Callable[[Path], object]) -> str:
+        key = f"{prefix}/{os.urandom(8).hex()}"
+        key += suffix if _KEY.fullmatch(key + suffix) else ""
+        path = self.root / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Nothing refers to the key until this returns, so the file needs no temporary name.
+        try:
+            write(path)
+            _sync(path)
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+        # Any of these may be new, and syncing a folder that has not changed costs next to nothing.
+        for folder in path.parents[:3]:
+            _sync(folder)
+        return key
+
+    def path(self, key: str) -> Path:
+        if not _KEY.fullmatch(key):
+            raise StorageError(f"{key!r} is not the key of a stored output.")
+        return self.root / key
+
+    def scratch(self, prefix: str, name: str) -> Path:
+        return self.root / prefix / f"scratch-{name}"
+
+    def remove(self, prefix: str) -> None:
+        shutil.rmtree(self.root / prefix, ignore_errors=True)
+
+    def sweep(self, prefix: str, keep: Collection[str]) -> None:
+        """Remove what attempts that never finished left under a run's prefix."""
+        for path in (self.root / prefix).glob("*"):
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            elif f"{prefix}/{path.name}" not in keep:
+                path.unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

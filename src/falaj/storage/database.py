@@ -1,0 +1,62 @@
+"""What the store needs of a database.
+
+Statements are written once, in PostgreSQL's dialect, with `clock()` for the database's time in
+seconds. Work on a connection is a coroutine, which SQLite runs to its end without suspending.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Protocol, TypeVar
+
+from falaj.contract.errors import StorageError
+from falaj.storage.rows import Append
+
+Result = TypeVar("Result")
+
+
+class UnavailableError(StorageError):
+    """The database may answer if asked again. A write may or may not have landed."""
+
+
+class DiskFullError(UnavailableError):
+    """There is no room to write."""
+
+
+class Connection(Protocol):
+    async def rows(self, statement: str, *arguments: Any) -> Sequence[Sequence[Any]]: ...
+
+    async def append(self, parts: Sequence[Append]) -> set[int]:
+        """Add the parts whose run has not moved on, and return those runs."""
+
+
+Work = Callable[[Connection], Awaitable[Result]]
+
+
+class Database(Protocol):
+    async def open(self) -> None:
+        """Connect, and bring the schema up to date."""
+
+    async def read(self, work: Work[Result]) -> Result: ...
+
+    async def write(self, work: Work[Result], is_one_statement: bool = False) -> Result:
+        """Do the work in one durable transaction."""
+
+    async def close(self) -> None: ...
+
+
+def is_postgres(url: str) -> bool:
+    return url.startswith(("postgresql://", "postgres://"))
+
+
+def database_at(url: str) -> Database:
+    """`url` is a PostgreSQL URL, or the path of a SQLite file."""
+    if not is_postgres(url):
+        from falaj.storage.sqlite import Sqlite
+
+        return Sqlite(url)
+    try:
+        from falaj.storage.postgres import Postgres
+    except ModuleNotFoundError as error:
+        raise StorageError(
+            f"PostgreSQL needs {error.name}. Install Falaj with its 'postgres' extra."
+        ) from None
+    return Postgres(url)

@@ -1,0 +1,79 @@
+"""Runs, their journal, and what those refer to."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+# SQLite numbers rows by itself only for a key declared as INTEGER.
+_NUMBER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def _required(name: str, type: Any) -> sa.Column[Any]:
+    return sa.Column(name, type, nullable=False)
+
+
+def _runs_index(name: str, columns: list[Any], where: str, unique: bool = False) -> None:
+    only = sa.text(where)
+    op.create_index(
+        f"falaj_runs_{name}",
+        "falaj_runs",
+        columns,
+        unique=unique,
+        sqlite_where=only,
+        postgresql_where=only,
+    )
+
+
+def upgrade() -> None:
+    op.create_table(
+        "falaj_versions",
+        sa.Column("key", sa.Text, primary_key=True),
+        _required("body", sa.LargeBinary),
+    )
+    op.create_table(
+        "falaj_schemas",
+        sa.Column("hash", sa.Text, primary_key=True),
+        _required("body", sa.LargeBinary),
+    )
+    op.create_table(
+        "falaj_workers",
+        sa.Column("id", sa.Text, primary_key=True),
+        _required("host", sa.Text),
+        _required("pid", sa.Integer),
+        _required("expires_at", sa.Double),
+    )
+    op.create_table(
+        "falaj_runs",
+        sa.Column("number", _NUMBER, primary_key=True),
+        *(_required(name, sa.Text) for name in ("id", "workspace", "environment", "pipeline")),
+        *(_required(name, sa.Text) for name in ("hash", "version", "queue", "status")),
+        *(sa.Column(name, sa.Text) for name in ("label", "key", "pinned_to", "worker")),
+        *(_required(name, sa.Integer) for name in ("priority", "claim", "sequence")),
+        _required("created_at", sa.Double),
+        sa.Column("wake_at", sa.Double),
+        sa.Column("ended_at", sa.Double),
+        sa.UniqueConstraint("id", name="falaj_runs_id"),
+        sa.CheckConstraint(
+            "worker IS NULL OR status = 'running' OR status = 'waiting'",
+            name="falaj_runs_owned_only_while_live",
+        ),
+        sa.CheckConstraint("wake_at IS NULL OR worker IS NULL", name="falaj_runs_parked_unowned"),
+    )
+    op.create_index("falaj_runs_newest", "falaj_runs", ["workspace", "environment", "number"])
+    _runs_index("key", ["workspace", "environment", "key", "pipeline"], "key IS NOT NULL", True)
+    _runs_index("queued", [sa.text("priority DESC"), "number"], "status = 'queued'")
+    _runs_index("owned", ["worker"], "worker IS NOT NULL")
+    _runs_index("parked", ["wake_at"], "wake_at IS NOT NULL")
+    op.create_table(
+        "falaj_journal",
+        sa.Column("run", sa.BigInteger, primary_key=True),
+        sa.Column("sequence", sa.Integer, primary_key=True),
+        _required("claim", sa.Integer),
+        _required("entries", sa.LargeBinary),
+        sa.Column("logs", sa.LargeBinary),
+        sqlite_with_rowid=False,
+    )

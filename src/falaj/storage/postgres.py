@@ -1,0 +1,145 @@
+"""PostgreSQL through asyncpg."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Any
+from urllib.parse import urlsplit
+
+import asyncpg
+
+from falaj.contract.errors import StorageError
+from falaj.storage import queries
+from falaj.storage.database import DiskFullError, Result, UnavailableError, Work
+from falaj.storage.format import needs_migration
+from falaj.storage.rows import Append
+
+CONNECT_TIMEOUT = 10.0
+STATEMENT_TIMEOUT = 60.0
+
+_APPEND = """
+    WITH moved AS (
+        UPDATE falaj_runs AS r SET
+            sequence = p.sequence,
+            status = coalesce(p.status, r.status),
+            worker = CASE WHEN p.releases THEN NULL ELSE r.worker END,
+            wake_at = p.wake_at,
+            ended_at = p.ended_at
+        FROM unnest(
+            $1::bigint[], $2::integer[], $3::integer[], $4::bytea[], $5::bytea[], $6::text[],
+            $7::boolean[], $8::float8[], $9::float8[]
+        ) AS p (run, claim, sequence, entries, logs, status, releases, wake_at, ended_at)
+        WHERE r.number = ANY($1) AND r.number = p.run
+            AND r.claim = p.claim AND r.sequence = p.sequence - 1
+        RETURNING p.run, p.sequence, p.claim, p.entries, p.logs
+    )
+    INSERT INTO falaj_journal (run, sequence, claim, entries, logs) SELECT * FROM moved
+    RETURNING run"""
+_APPEND_FIELDS = attrgetter(
+    "run", "claim", "sequence", "entries", "logs", "status", "releases", "wake_at", "ended_at"
+)
+
+_DRIVER_ERRORS = (
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    OSError,
+)
+# Connection faults, deadlocks, too few resources, shutdowns, and a standby after a failover.
+_PASSING_STATES = ("08", "40", "53", "57", "25006")
+
+
+@cache
+def _translated(statement: str) -> str:
+    return statement.replace("clock()", "extract(epoch FROM clock_timestamp())::float8")
+
+
+class _Connection:
+    __slots__ = ("_raw",)
+
+    def __init__(self, raw: Any) -> None:
+        self._raw = raw
+
+    async def rows(self, statement: str, *arguments: Any) -> Sequence[Sequence[Any]]:
+        rows: Sequence[Sequence[Any]] = await self._raw.fetch(_translated(statement), *arguments)
+        return rows
+
+    async def append(self, parts: Sequence[Append]) -> set[int]:
+        columns = zip(*map(_APPEND_FIELDS, sorted(parts, key=attrgetter("run"))), strict=True)
+        return {row[0] for row in await self._raw.fetch(_APPEND, *columns)}
+
+
+class Postgres:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._idle: list[Any] = []
+        self._slots = asyncio.Semaphore(4)
+
+    async def _connect(self) -> Any:
+        return await asyncpg.connect(
+            self._url, timeout=CONNECT_TIMEOUT, command_timeout=STATEMENT_TIMEOUT
+        )
+
+    async def open(self) -> None:
+        try:
+            if needs_migration(await self.read(_format), self._name):
+                from falaj.storage.migrate import migrate_postgres
+
+                await asyncio.to_thread(migrate_postgres, self._connect, self._name)
+        except ValueError:  # Its message could quote the password.
+            example = "postgresql://user:password@host:5432/name"
+            raise StorageError(f"The database URL cannot be read. Write {example}.") from None
+
+    async def read(self, work: Work[Result]) -> Result:
+        return await self.write(work, is_one_statement=True)
+
+    async def write(self, work: Work[Result], is_one_statement: bool = False) -> Result:
+        # asyncpg's pool would add two tasks and a round trip to every commit.
+        async with self._slots:
+            raw = None
+            try:
+                while self._idle and self._idle[-1].is_closed():
+                    self._idle.pop()
+                raw = self._idle.pop() if self._idle else await self._connect()
+                if is_one_statement:
+                    result = await work(_Connection(raw))
+                else:
+                    async with raw.transaction():
+                        result = await work(_Connection(raw))
+            except BaseException as error:
+                if raw is not None:
+                    raw.terminate()
+                if isinstance(error, _DRIVER_ERRORS):
+                    raise self._explained(error) from None
+                raise
+            self._idle.append(raw)
+            return result
+
+    @property
+    def _name(self) -> str:
+        """Without the credentials."""
+        parts = urlsplit(self._url)
+        return f"{parts.netloc.rpartition('@')[2]}{parts.path.rpartition('@')[2]}"
+
+    def _explained(self, error: Exception) -> StorageError:
+        state = getattr(error, "sqlstate", None) or "08"
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or "no answer"
+        message = f"The database at {self._name} cannot be used: {cause}."
+        if isinstance(error, ValueError):  # A bad URL or argument, however often it is tried.
+            return StorageError(message)
+        if state == "53100":
+            return DiskFullError(message)
+        return (UnavailableError if state.startswith(_PASSING_STATES) else StorageError)(message)
+
+    async def close(self) -> None:
+        while self._idle:
+            self._idle.pop().terminate()
+
+
+async def _format(connection: Any) -> str | None:
+    if not (await connection.rows("SELECT to_regclass('falaj_format') IS NOT NULL"))[0][0]:
+        return None
+    return next((row[0] for row in await connection.rows(queries.FORMAT_VERSION)), None)

@@ -1,0 +1,73 @@
+"""What goes into the database and what comes out."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from falaj.contract.results import RunStatus
+
+
+class RunRow(msgspec.Struct, gc=False):
+    """The order of the fields is that of `queries.RUN_COLUMNS`."""
+
+    id: str
+    workspace: str
+    environment: str
+    pipeline: str
+    label: str | None
+    hash: str
+    version: str
+    key: str | None
+    queue: str
+    priority: int
+    pinned_to: str | None
+    """The only process that has this run's functions."""
+    created_at: float
+    status: RunStatus
+    worker: str | None
+    claim: int = 0
+    """Rises whenever the run changes hands, which fences off the last owner."""
+    sequence: int = 0
+    """Of its last journal row."""
+    ended_at: float | None = None
+    number: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class NewRun:
+    row: RunRow
+    version: bytes
+    entries: bytes
+    schemas: dict[str, bytes]
+
+
+@dataclass(slots=True, eq=False)
+class Append:
+    """One run's part of a commit. It lands whole, or not at all if the run has moved on."""
+
+    run: int
+    claim: int
+    sequence: int
+    entries: bytes
+    logs: bytes | None = None
+    schemas: dict[str, bytes] = field(default_factory=dict)
+    status: RunStatus | None = None
+    """None leaves the status, and the three fields below, as they are."""
+    releases: bool = False
+    wake_at: float | None = None
+    ended_at: float | None = None
+
+
+@dataclass(slots=True)
+class Committed:
+    runs: list[RunRow]
+    """For each new run its row, or the row of the run that already had its key."""
+    accepted: set[int]
+    """The runs whose `Append` landed."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerRow:
+    id: str
+    host: str
+    pid: int

@@ -1,0 +1,111 @@
+"""Runs and their journals, on either database."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from msgspec.structs import astuple, replace
+
+from falaj.contract.results import RunStatus
+from falaj.storage import queries
+from falaj.storage.database import Connection, Database
+from falaj.storage.rows import Append, Committed, NewRun, RunRow
+
+MAX_REMEMBERED = 10_000
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._kept: set[str] = set()
+        """Versions and schemas that need not be sent again."""
+
+    async def commit(
+        self, new_runs: Sequence[NewRun], parts: Sequence[Append], is_repeat: bool = False
+    ) -> Committed:
+        """Write a batch in one transaction.
+
+        After an `UnavailableError`, send the same batch again with `is_repeat`. Each part then
+        waits for its run's row, so it is known whether the first try landed, and never guessed.
+        """
+        shared = self._not_yet_kept(new_runs, parts)
+
+        async def work(connection: Connection) -> Committed:
+            for key in sorted(shared):  # In one order everywhere, so that no two deadlock.
+                await connection.rows(shared[key][0], key, shared[key][1])
+            runs = [await _create(connection, new) for new in new_runs]
+            accepted = await connection.append(parts) if parts else set()
+            for part in parts if is_repeat else ():
+                found = (part.run, part.sequence, part.claim, part.entries)
+                if part.run not in accepted and await connection.rows(queries.HAS_LANDED, *found):
+                    accepted.add(part.run)
+            return Committed(runs, accepted)
+
+        committed = await self.database.write(work, not (shared or new_runs or is_repeat))
+        if len(self._kept) > MAX_REMEMBERED:
+            self._kept.clear()
+        self._kept.update(shared)
+        return committed
+
+    def _not_yet_kept(
+        self, new_runs: Sequence[NewRun], parts: Sequence[Append]
+    ) -> dict[str, tuple[str, bytes]]:
+        kept, shared = self._kept, {}
+        for new in new_runs:
+            if new.row.version not in kept:
+                shared[new.row.version] = (queries.KEEP_VERSION, new.version)
+        for writes in (new_runs, parts):
+            for write in writes:
+                for hash, body in write.schemas.items():
+                    if hash not in kept:
+                        shared[hash] = (queries.KEEP_SCHEMA, body)
+        return shared
+
+    async def rows(self, statement: str, *arguments: Any) -> Sequence[Sequence[Any]]:
+        return await self.database.read(lambda connection: connection.rows(statement, *arguments))
+
+    async def _runs(self, statement: str, *arguments: Any) -> list[RunRow]:
+        return [RunRow(*row) for row in await self.rows(statement, *arguments)]
+
+    async def run(self, number: int) -> RunRow | None:
+        return next(iter(await self._runs(queries.RUN_BY_NUMBER, number)), None)
+
+    async def runs_by_prefix(self, prefix: str) -> list[RunRow]:
+        return await self._runs(queries.RUNS_BY_PREFIX, prefix)
+
+    async def runs_by_key(self, workspace: str, environment: str, key: str) -> list[RunRow]:
+        return await self._runs(queries.RUNS_BY_KEY, workspace, environment, key)
+
+    async def newest_runs(
+        self, workspace: str, environment: str, limit: int, status: RunStatus | None = None
+    ) -> list[RunRow]:
+        if status is None:
+            return await self._runs(queries.NEWEST_RUNS, workspace, environment, limit)
+        return await self._runs(
+            queries.NEWEST_RUNS_WITH_STATUS, workspace, environment, limit, status
+        )
+
+    async def entries(self, run: RunRow, after: int = -1) -> list[bytes]:
+        """The journal's rows up to the one that `run` was read at."""
+        return [row[0] for row in await self.rows(queries.ENTRIES, run.number, after, run.sequence)]
+
+    async def logs(self, run: RunRow) -> list[bytes]:
+        return [row[0] for row in await self.rows(queries.LOGS, run.number)]
+
+    async def version(self, key: str) -> bytes:
+        return bytes((await self.rows(queries.VERSION, key))[0][0])
+
+    async def schemas(self, hashes: Collection[str]) -> dict[str, bytes]:
+        return {row[0]: row[1] for row in await self.rows(queries.SCHEMAS, list(hashes))}
+
+
+async def _create(connection: Connection, new: NewRun) -> RunRow:
+    row = new.row
+    if inserted := await connection.rows(queries.CREATE_RUN, *astuple(row)[:-1]):
+        number = inserted[0][0]
+        await connection.rows(queries.ADD_TO_JOURNAL, number, 0, row.claim, new.entries, None)
+        return replace(row, number=number)
+    # Either an earlier try of this commit landed, or another run has the key.
+    if same := await connection.rows(queries.RUN_BY_ID, row.id):
+        return replace(row, number=RunRow(*same[0]).number)
+    keyed = await connection.rows(queries.RUNS_BY_KEY, row.workspace, row.environment, row.key)
+    return next(first for found in keyed if (first := RunRow(*found)).pipeline == row.pipeline)

@@ -1,0 +1,148 @@
+"""Group commit with no timer: each commit takes whatever gathered during the one before."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from falaj.contract.errors import StorageError
+from falaj.storage.database import DiskFullError, UnavailableError
+from falaj.storage.rows import Append, Committed, NewRun, RunRow
+from falaj.storage.store import Store
+
+logger = logging.getLogger("falaj")
+
+DISK_PATIENCE = 2.0
+OUTAGE_PATIENCE = 120.0
+"""How long someone who waits for a run is kept waiting. The commit itself is never given up."""
+
+
+class Journalled(Protocol):
+    def take_part(self) -> Append | None:
+        """All that the run has to write. It is not asked again until it has been answered."""
+
+    def on_commit(self, is_accepted: bool) -> None: ...
+
+    def on_trouble(self, error: StorageError, is_final: bool) -> None:
+        """Its part has not landed, and if `is_final` never will."""
+
+
+Creation = tuple[NewRun, Callable[[RunRow], None], asyncio.Future[RunRow]]
+
+
+class Committer:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._loop = asyncio.get_running_loop()
+        self._changed: dict[Journalled, None] = {}
+        self._creations: list[Creation] = []
+        self._wanted: asyncio.Future[None] | None = None
+        self._trouble: StorageError | None = None
+        self._task = asyncio.create_task(self._serve())
+
+    def mark(self, run: Journalled) -> None:
+        self._changed[run] = None
+        self._wake()
+
+    def create(self, new: NewRun, then: Callable[[RunRow], None]) -> asyncio.Future[RunRow]:
+        """`then` is called once the run is stored, even if nobody waits for it any more."""
+        if self._trouble:
+            raise self._trouble
+        future: asyncio.Future[RunRow] = self._loop.create_future()
+        self._creations.append((new, then, future))
+        self._wake()
+        return future
+
+    def _wake(self) -> None:
+        if self._wanted is not None:
+            self._wanted.set_result(None)
+            self._wanted = None
+
+    async def _serve(self) -> None:
+        while True:
+            if self._changed or self._creations:
+                await asyncio.sleep(0)
+            else:
+                self._wanted = self._loop.create_future()
+                await self._wanted
+            changed, self._changed = self._changed, {}
+            creations, self._creations = self._creations, []
+            parts = {run: part for run in changed if (part := run.take_part())}
+            if parts or creations:
+                await self._commit(creations, parts)
+            del changed, creations, parts
+
+    async def _commit(self, creations: list[Creation], parts: dict[Journalled, Append]) -> None:
+        try:
+            committed = await self._until_it_lands(creations, parts)
+        except Exception as raised:
+            await self._set_apart(creations, parts, raised)
+            return
+        for (_, then, future), row in zip(creations, committed.runs, strict=True):
+            then(row)
+            if not future.done():
+                future.set_result(row)
+        for run, part in parts.items():
+            run.on_commit(part.run in committed.accepted)
+
+    async def _until_it_lands(
+        self, creations: list[Creation], parts: dict[Journalled, Append]
+    ) -> Committed:
+        """Results are held until the database takes them, so that its errors rerun no step."""
+        failing_since, pause = None, 0.01
+        while True:
+            try:
+                new_runs = [new for new, _, _ in creations]
+                committed = await self._store.commit(
+                    new_runs, list(parts.values()), bool(failing_since)
+                )
+            except UnavailableError as error:
+                if failing_since is None:
+                    failing_since = time.monotonic()
+                    logger.warning("%s Trying again.", error)
+                patience = DISK_PATIENCE if isinstance(error, DiskFullError) else OUTAGE_PATIENCE
+                if time.monotonic() - failing_since > patience:
+                    self._trouble = error
+                    _refuse([*creations, *self._creations], error)
+                    self._creations.clear()
+                    if isinstance(error, DiskFullError):
+                        creations.clear()  # They are known not to have landed.
+                    for run in (*parts, *self._changed):
+                        run.on_trouble(error, is_final=False)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, 0.5)
+            else:
+                self._trouble = None
+                return committed
+
+    async def _set_apart(
+        self, creations: list[Creation], parts: dict[Journalled, Append], raised: Exception
+    ) -> None:
+        """What the database refuses for good must fail no other run."""
+        if len(creations) + len(parts) > 1:
+            for creation in creations:
+                await self._commit([creation], {})
+            for run, part in parts.items():
+                await self._commit([], {run: part})
+            return
+        error = (
+            raised
+            if isinstance(raised, StorageError)
+            else StorageError(f"A commit failed: {raised!r}")
+        )
+        _refuse(creations, error)
+        for run in parts:
+            run.on_trouble(error, is_final=True)
+
+    async def close(self) -> None:
+        self._wanted = None
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        _refuse(self._creations, StorageError("The engine was closed."))
+
+
+def _refuse(creations: list[Creation], error: StorageError) -> None:
+    for _, _, future in creations:
+        if not future.done():
+            future.set_exception(error)

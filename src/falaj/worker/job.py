@@ -1,0 +1,67 @@
+"""Something that a worker is doing, or waiting to do, for one step or scope."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from falaj.contract.clock import Timer
+from falaj.execution.faults import Fault, describe_fault
+from falaj.machine.entries import Entry
+from falaj.machine.state import Node, Scope
+
+if TYPE_CHECKING:
+    from falaj.worker.carried import Carried
+
+
+class Job:
+    """With no work of its own it is only a timer."""
+
+    __slots__ = ("_task", "is_over", "run", "subject", "timer")
+
+    def __init__(self, run: Carried, subject: Node | Scope) -> None:
+        self.run, self.subject = run, subject
+        self.timer: Timer | None = None
+        self.is_over = False
+        self._task: asyncio.Task[None] | None = None
+
+    async def work(self) -> Entry:
+        raise NotImplementedError
+
+    def on_fault(self, fault: Fault) -> Entry:
+        raise NotImplementedError
+
+    def launch(self) -> None:
+        if not self.is_over:
+            self._task = self.run.services.spawn(self._work_and_conclude())
+
+    async def _work_and_conclude(self) -> None:
+        try:
+            entry = await self.work()
+        except GeneratorExit:
+            raise
+        except BaseException as raised:  # Even `sys.exit` in a step fails only that step.
+            if self.is_over:
+                return
+            entry = self.on_fault(describe_fault(self.subject.path or None, raised))
+        self._task = None
+        self.run.conclude(self, entry)
+
+    def set_timer(self, when: float, callback: Callable[[], None]) -> None:
+        """Of two timers, the earlier stands."""
+        if self.timer is None or when < self.timer.when:
+            self.clear_timer()
+            self.timer = self.run.services.clock.call_at(when, callback)
+
+    def clear_timer(self) -> None:
+        if self.timer:
+            self.timer.cancel()
+            self.timer = None
+
+    def abandon(self) -> None:
+        """Whatever it gives from now on is ignored."""
+        self.is_over = True
+        self.clear_timer()
+        if self._task:
+            self._task.cancel()

@@ -1,0 +1,116 @@
+"""A carried run's side of the group commit: what it has to write, and what waits for that."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from falaj.contract.errors import StorageError
+from falaj.contract.results import RunStatus
+from falaj.execution.faults import storable_text
+from falaj.machine.entries import pack_entries
+from falaj.machine.state import RunState
+from falaj.storage.rows import Append, RunRow
+from falaj.worker.loading import LogRow
+from falaj.worker.services import Services
+
+LOG_DELAY = 0.1
+"""Lines wait this long for a commit that is being made anyway."""
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """What a run's row should say."""
+
+    status: RunStatus
+    releases: bool = False
+    wake_at: float | None = None
+
+
+class Owner(Protocol):
+    def standing(self) -> Standing: ...
+
+    def let_go(self, is_fenced: bool) -> None:
+        """The run is no longer this worker's."""
+
+    def tell_watchers(self, error: StorageError) -> None: ...
+
+
+class Journal:
+    def __init__(self, owner: Owner, row: RunRow, state: RunState, services: Services) -> None:
+        self._owner, self._row, self._state, self._services = owner, row, state, services
+        self.new_schemas: dict[str, bytes] = {}
+        self.is_closed = False
+        """Its last part has been taken."""
+        self._logs: deque[LogRow] = deque()
+        self._logs_are_due = False
+        self._after_next: list[Callable[[], None]] = []
+        self._sent: tuple[Append, list[Callable[[], None]]] | None = None
+
+    def changed(self) -> None:
+        self._services.committer.mark(self)
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Call it once all that has been recorded so far is on disk."""
+        self._after_next.append(action)
+
+    async def committed(self) -> None:
+        done = asyncio.Event()
+        self.after_commit(done.set)
+        self.changed()
+        await done.wait()
+
+    def log(self, step: str, attempt: int, level: str, text: str) -> None:
+        """Any thread may call this."""
+        if self.is_closed:
+            return
+        self._logs.append((self._services.clock.now(), step, attempt, level, storable_text(text)))
+        if not self._logs_are_due:
+            self._logs_are_due, loop = True, self._services.loop
+            loop.call_soon_threadsafe(loop.call_later, LOG_DELAY, self.changed)
+
+    def take_part(self) -> Append | None:
+        if self.is_closed:
+            return None
+        row, state, standing = self._row, self._state, self._owner.standing()
+        actions, self._after_next = self._after_next, []
+        self._logs_are_due = False
+        is_same = standing.status == row.status and not standing.releases
+        if is_same and not (state.unsaved or self._logs):
+            for action in actions:
+                action()
+            return None
+        part = Append(row.number, row.claim, row.sequence + 1, pack_entries(state.unsaved))
+        state.unsaved.clear()
+        if self._logs:
+            part.logs = pack_entries([self._logs.popleft() for _ in range(len(self._logs))])
+        if self.new_schemas:
+            part.schemas, self.new_schemas = self.new_schemas, {}
+        if not is_same:
+            part.status, part.releases = standing.status, standing.releases
+            part.wake_at, part.ended_at = standing.wake_at, state.ended_at
+        self.is_closed, self._sent = standing.releases, (part, actions)
+        return part
+
+    def on_commit(self, is_accepted: bool) -> None:
+        assert self._sent is not None
+        (part, actions), self._sent, row = self._sent, None, self._row
+        if is_accepted:
+            row.sequence, row.status, row.ended_at = (
+                part.sequence,
+                part.status or row.status,
+                part.ended_at,
+            )
+        if part.releases or not is_accepted:
+            self.is_closed = True
+            self._owner.let_go(is_fenced=not is_accepted)
+            return
+        for action in actions:
+            action()
+
+    def on_trouble(self, error: StorageError, is_final: bool) -> None:
+        self._owner.tell_watchers(error)
+        if is_final:
+            self.is_closed = True
+            self._owner.let_go(is_fenced=True)

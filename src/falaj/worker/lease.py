@@ -1,0 +1,106 @@
+"""This worker's lease, and how it tells that another worker is gone."""
+
+import asyncio
+import json
+import os
+import socket
+import subprocess
+import time
+from functools import cache
+from pathlib import Path
+
+from falaj.execution.processes import python_command
+from falaj.storage.database import UnavailableError
+from falaj.storage.leases import Leases
+from falaj.storage.rows import RunRow, WorkerRow
+
+
+@cache
+def _token(pid: int) -> str:
+    return f"{pid}-{os.urandom(6).hex()}"
+
+
+def this_process() -> str:
+    return _token(os.getpid())
+
+
+@cache
+def this_host() -> str:
+    """Equal for two workers only if each can see the other's process by its id."""
+    boot, namespace = Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/ns/pid")
+    if not boot.exists():
+        return socket.gethostname()
+    return f"{socket.gethostname()} {boot.read_text().strip()} {namespace.stat().st_ino}"
+
+
+def is_known_dead(worker: WorkerRow) -> bool:
+    if worker.host != this_host() or worker.pid == os.getpid():
+        return False
+    import psutil
+
+    try:
+        os.kill(worker.pid, 0)
+        return psutil.Process(worker.pid).status() == psutil.STATUS_ZOMBIE
+    except ProcessLookupError:
+        return True
+    except (PermissionError, psutil.Error):
+        return False
+
+
+class Lease:
+    def __init__(self, leases: Leases, database: str, seconds: float) -> None:
+        self.worker = WorkerRow(os.urandom(8).hex(), this_host(), os.getpid())
+        self.seconds = seconds
+        self._leases, self._database = leases, database
+        self._keeper: subprocess.Popen[bytes] | None = None
+        self._last_outage = -seconds
+
+    async def take(self) -> None:
+        await self._leases.renew(self.worker, self.seconds)
+        self.keep_renewed()
+
+    def keep_renewed(self) -> None:
+        """A separate process renews it, because a step holding the GIL would starve a thread."""
+        if self._keeper is not None and self._keeper.poll() is None:
+            return
+        self._stop_keeper()
+        self._keeper = subprocess.Popen(
+            python_command("falaj.worker.keeper"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+            bufsize=0,
+        )
+        assert self._keeper.stdin is not None
+        worker = self.worker
+        orders = [self._database, self.seconds, worker.id, worker.host, worker.pid]
+        self._keeper.stdin.write(json.dumps(orders).encode() + b"\n")
+
+    async def still_covers(self, run: RunRow) -> bool:
+        """Whether nobody else has the run, or can take it in the next moments."""
+        while True:
+            try:
+                asked_at = time.monotonic()
+                left = await self._leases.seconds_left(run.number, run.claim)
+                if left is None or left - (time.monotonic() - asked_at) > self.seconds / 4:
+                    return left is not None
+                await self._leases.renew(self.worker, self.seconds)
+            except UnavailableError:
+                await asyncio.sleep(0.2)
+
+    def note_outage(self) -> None:
+        self._last_outage = time.monotonic()
+
+    async def rescue_others(self) -> None:
+        # Nobody could renew during an outage, so everyone gets one lease to do it afterwards.
+        is_settled = time.monotonic() - self._last_outage > self.seconds
+        await self._leases.rescue(is_known_dead, trust_expiry=is_settled)
+
+    def _stop_keeper(self) -> None:
+        if self._keeper is not None:
+            with self._keeper:
+                self._keeper.kill()
+
+    async def give_up(self) -> None:
+        self._stop_keeper()
+        await self._leases.dismiss([self.worker.id])

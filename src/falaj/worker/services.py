@@ -1,0 +1,44 @@
+"""What the runs in one worker share."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextvars import copy_context
+from typing import Any
+
+from falaj.contract.clock import Clock
+from falaj.execution.processes import Processes
+from falaj.execution.threads import Threads
+from falaj.storage.blobs import LocalBlobs
+from falaj.worker.committer import Committer
+from falaj.worker.held_frames import HeldFrames
+from falaj.worker.lease import Lease
+
+MAX_SYNC_STEPS = 512
+
+
+class Services:
+    def __init__(self, blobs: LocalBlobs, clock: Clock, committer: Committer, lease: Lease) -> None:
+        self.blobs, self.clock, self.committer, self.lease = blobs, clock, committer, lease
+        self.loop = asyncio.get_running_loop()
+        self.threads = Threads()
+        self.thread_slots = asyncio.Semaphore(MAX_SYNC_STEPS)
+        self.processes = Processes("falaj.worker.child")
+        self.frames = HeldFrames()
+        self._context = copy_context()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """In a clean context, or one step's context variables would pass to the next."""
+        task = self.loop.create_task(work, context=self._context.copy())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            if not task.cancelling():
+                task.cancel()
+        if self._tasks:  # Let async steps run their `finally` blocks.
+            await asyncio.wait(self._tasks, timeout=2)
+        self.processes.close()
+        self.threads.close()

@@ -1,0 +1,102 @@
+"""What a step sees: `inputs`, `data`, `steps` and the other names."""
+
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Any
+
+from falaj.definition.reference_checks import ITEM_NAMES, NAMES
+from falaj.machine.ancestry import ancestors, find_ancestor, levels
+from falaj.machine.edges import carried, data_of
+from falaj.machine.scopes import implied_output
+from falaj.machine.sources import NULL, Source, error_source
+from falaj.machine.state import Node, RunState, Scope
+from falaj.values.private_copy import LazyMapping
+from falaj.worker.run_values import RunValues
+
+_OFFERED = (*NAMES, "ctx")
+_OFFERED_IN_BLOCK = (*_OFFERED, *ITEM_NAMES)
+
+
+def idempotency_key(run_id: str, path: str) -> str:
+    return blake2b(f"{run_id}/{path}".encode(), digest_size=16).hexdigest()
+
+
+class View:
+    """From one step or, with no node, from a scope's `output`. Call it with a name."""
+
+    __slots__ = ("_node", "_scope", "_state", "_values")
+
+    def __init__(self, state: RunState, values: RunValues, scope: Scope, node: Node | None) -> None:
+        self._state, self._values, self._scope, self._node = state, values, scope, node
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        return _OFFERED_IN_BLOCK if self._scope.owner else _OFFERED
+
+    @property
+    def data_source(self) -> Source:
+        return data_of(self._node) if self._node else implied_output(self._scope)
+
+    def __call__(self, name: str) -> Any:
+        state, values, scope = self._state, self._values, self._scope
+        match name:
+            case "data":
+                return values.get(self.data_source)
+            case "item":
+                return values.get(scope.data)
+            case "state":
+                return values.state_at(scope, self._node)
+            case "inputs":
+                return values.get(state.root.data)
+            case "index":
+                return scope.index
+            case "steps":
+                return self._ancestors(lambda _: True, lambda node: node.output)
+            case "errors":
+                return self._ancestors(_has_failed, _error_of)
+            case "parents":
+                parts = carried(self._node) if self._node else {}
+                return LazyMapping(
+                    lambda: list(parts), parts.__contains__, lambda id: values.get(parts[id])
+                )
+            case "run":
+                graph = state.graph
+                return {
+                    "id": state.id,
+                    "pipeline": graph.name,
+                    "trigger": None,
+                    "scheduled_at": None,
+                }
+            case "idempotency_key":
+                return idempotency_key(state.id, (self._node or scope).path)
+            case "event":
+                return None
+        raise KeyError(name)
+
+    def _ancestors(
+        self, keep: Callable[[Node], bool], read: Callable[[Node], Source]
+    ) -> LazyMapping:
+        place = levels(self._scope, self._node)
+
+        def has(id: str) -> bool:
+            found = find_ancestor(place, id)
+            return found is not None and keep(found)
+
+        def load(id: str) -> Any:
+            found = find_ancestor(place, id)
+            assert found is not None
+            return self._values.get(read(found))
+
+        return LazyMapping(
+            lambda: list(filter(has, dict.fromkeys(node.step.id for node in ancestors(place)))),
+            has,
+            load,
+        )
+
+
+def _has_failed(node: Node) -> bool:
+    return node.status == "failed"
+
+
+def _error_of(node: Node) -> Source:
+    return error_source(node.error) if node.error else NULL

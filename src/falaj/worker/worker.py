@@ -1,0 +1,203 @@
+"""Takes runs from the queue and carries them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from falaj.contract.errors import StorageError
+from falaj.contract.results import ENDED
+from falaj.machine.decide import recover
+from falaj.storage.database import UnavailableError
+from falaj.storage.leases import Appetite, Leases
+from falaj.storage.rows import RunRow
+from falaj.worker.carried import GRACE, Carried
+from falaj.worker.lease import this_process
+from falaj.worker.loading import Loaded, Loader
+from falaj.worker.services import Services
+
+logger = logging.getLogger("falaj")
+
+MAX_RUNS = 1000
+CLAIM_AT_ONCE = 32
+POLL_SECONDS = 0.1
+RESCUE_SECONDS = 1.0
+MAX_RECENT_NODES = 20_000
+
+builder_functions: dict[str, Mapping[str, Callable[..., Any]]] = {}
+"""By run id, for the runs that this process started from a builder and has not completed."""
+
+
+class Worker:
+    def __init__(
+        self,
+        services: Services,
+        leases: Leases,
+        loader: Loader,
+        queues: Sequence[str],
+        takes_any: bool,
+    ) -> None:
+        self.services, self._leases, self._loader = services, leases, loader
+        self._queues, self._takes_any = queues, takes_any
+        self.carried: dict[str, Carried] = {}
+        self.completed: dict[str, Loaded] = {}
+        """The latest, so that whoever waits for one need not read it back."""
+        self._completed_nodes = 0
+        self._invited: set[int] = set()
+        self._unreadable: set[str] = set()
+        self._hint = asyncio.Event()
+        self._one_look_at_a_time = asyncio.Lock()
+        self._has_backlog = self._is_closing = self._may_have_strays = False
+        self._rescued_at = -RESCUE_SECONDS
+        self._polling: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        await self.services.lease.take()
+        self._polling = self.services.spawn(self._poll())
+
+    def would_take(self, row: RunRow) -> bool:
+        """Whether a new run may come straight here, rather than through the queue."""
+        is_mine = not self._queues or row.queue in self._queues
+        return (
+            is_mine and len(self.carried) < MAX_RUNS and not (self._has_backlog or self._is_closing)
+        )
+
+    def invite(self, row: RunRow) -> None:
+        """Take this run as soon as it is free, even if its last worker has only just died."""
+        if not self._takes_any:
+            self._invited.add(row.number)
+        if row.worker is not None:
+            self._rescued_at = -RESCUE_SECONDS
+        self._hint.set()
+
+    def carry(self, loaded: Loaded) -> None:
+        row = loaded.row
+        functions = builder_functions.get(row.id, {})
+        run = self.carried[row.id] = Carried(loaded, functions, self.services, self._on_leave)
+        if self._is_closing:
+            run.leave("queued")
+        else:
+            run.turn()
+
+    def _on_leave(self, run: Carried, is_fenced: bool) -> None:
+        row = run.row
+        if self.carried.get(row.id) is run:
+            del self.carried[row.id]
+        if is_fenced:
+            logger.warning(
+                "Run %s is no longer this worker's, which has stopped its steps.", row.id
+            )
+        if is_fenced or row.status == "waiting":
+            self.invite(row)
+            return
+        self._invited.discard(row.number)
+        if row.status == "completed":
+            builder_functions.pop(row.id, None)
+            self._keep_completed(run.loaded)
+        if self._has_backlog and row.status in ENDED:
+            self._hint.set()
+
+    async def outcome(self, id: str) -> Loaded | None:
+        """Wait while the run is here, and give it if it completed here."""
+        run = self.carried.get(id)
+        if run is None:
+            return self.completed.get(id)
+        await run.released()
+        return run.loaded if run.row.status == "completed" else None
+
+    def _keep_completed(self, loaded: Loaded) -> None:
+        self.completed[loaded.row.id] = loaded
+        self._completed_nodes += len(loaded.state.nodes)
+        while self._completed_nodes > MAX_RECENT_NODES or len(self.completed) > 2 * MAX_RUNS:
+            self._completed_nodes -= len(self.completed.pop(next(iter(self.completed))).state.nodes)
+
+    async def _poll(self) -> None:
+        is_troubled = False
+        while not self._is_closing:
+            self._hint.clear()
+            try:
+                found_more = await self.look() == CLAIM_AT_ONCE
+                is_troubled = False
+            except StorageError as error:
+                if not is_troubled:
+                    logger.warning("%s Trying again.", error)
+                self.services.lease.note_outage()
+                found_more, is_troubled, self._may_have_strays = False, True, True
+            if not found_more:
+                timer = self.services.loop.call_later(POLL_SECONDS, self._hint.set)
+                await self._hint.wait()
+                timer.cancel()
+
+    async def look(self, rescue_now: bool = False) -> int:
+        """Claim what there is room for, and return how many that was."""
+        lease = self.services.lease
+        async with self._one_look_at_a_time:
+            lease.keep_renewed()
+            if self._is_closing or not (self._takes_any or self._invited):
+                return 0
+            if rescue_now or time.monotonic() - self._rescued_at > RESCUE_SECONDS:
+                self._rescued_at = time.monotonic()
+                await lease.rescue_others()
+            if self._may_have_strays:
+                await self._take_strays()
+            room = min(MAX_RUNS - len(self.carried), CLAIM_AT_ONCE)
+            appetite = Appetite(this_process(), self._queues, list(self._invited))
+            if not (self._takes_any or appetite.numbers):
+                return 0
+            rows = await self._leases.claim(lease.worker.id, appetite, room) if room > 0 else []
+            self._has_backlog = len(rows) >= room
+            for row in rows:
+                await self._take(row)
+            return len(rows)
+
+    async def _take_strays(self) -> None:
+        """A claim whose answer was lost may have landed all the same."""
+        carried = set(self.carried)
+        for row in await self._leases.held_by(self.services.lease.worker.id):
+            is_known = row.id in carried or row.id in self.carried or row.id in self._unreadable
+            if row.claim and not is_known:
+                await self._take(row)
+        self._may_have_strays = False
+
+    async def _take(self, row: RunRow) -> None:
+        if stale := self.carried.get(row.id):  # It was taken from this worker and has come back.
+            stale.disown()
+        try:
+            loaded = await self._loader.load(row)
+        except UnavailableError:
+            raise
+        except Exception:
+            # It stays claimed, so that it is not tried again and again until this worker ends.
+            self._unreadable.add(row.id)
+            logger.exception("Run %s cannot be read, and is left as it is.", row.id)
+            return
+        if row.sequence or row.claim > 1:
+            recover(loaded.state, self.services.clock.now())
+            await self.services.threads.call(self.services.blobs.sweep, row.id, loaded.blobs)
+        self.carry(loaded)
+
+    async def until_idle(self) -> None:
+        while await self.look(rescue_now=True) or self.carried:
+            if self.carried:
+                await next(iter(self.carried.values())).released()
+
+    async def close(self) -> None:
+        """Hand every run back."""
+        self._is_closing = True
+        self._hint.set()
+        if self._polling:
+            await asyncio.wait([self._polling], timeout=GRACE)
+        runs = list(self.carried.values())
+        for run in runs:
+            run.leave("queued")
+        if runs:
+            releases = [run.released() for run in runs]
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.gather(*releases, return_exceptions=True), GRACE + 5)
+        for run in list(self.carried.values()):
+            run.disown()
+        await self.services.close()
+        with suppress(StorageError):  # The lease will run out by itself.
+            await self.services.lease.give_up()
