@@ -7,7 +7,6 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
-import falaj
 from falaj.contract.errors import PermanentError
 from falaj.contract.results import StepError
 from falaj.definition.functions import is_installed
@@ -17,7 +16,7 @@ from falaj.values.stored import UnstorableError
 MAX_TEXT = 16_384
 MAX_FRAMES = 12
 
-_OUR_FOLDER = str(Path(falaj.__file__).parent)
+_OUR_FOLDER = str(Path(__file__).parents[1])
 _PRIVATE_PREFIX = re.compile(rf"{PRIVATE_PACKAGE}\d+\.")
 # Libraries written in Rust and C++ give the text of the error number, but not the number.
 _NO_ROOM = tuple(os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))

@@ -2,58 +2,87 @@
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import copy_context
-from queue import Empty, SimpleQueue
+from contextvars import Context, copy_context
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
 IDLE_SECONDS = 30.0
 
+_Job = tuple[asyncio.Future[Any], Context, Callable[..., Any], tuple[Any, ...]]
+
 
 class Threads:
-    """A pool that always has a thread free, so its users limit how much they ask of it.
+    """A pool in which no job waits for another, so its users limit how much they ask of it.
 
-    The standard executor joins its threads at exit, and one stuck step would keep Ctrl-C from
-    ending the process.
+    One thread is roused at a time, and it rouses the next if jobs remain when it takes its own.
+    Quick jobs thus share a thread or two, while jobs that block each get one. The standard
+    executor would wake a thread per job, and would join a stuck one at exit, even after Ctrl-C.
     """
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
-        self._idle: list[SimpleQueue[Any]] = []
+        self._jobs: deque[_Job] = deque()
+        self._sleepers: list[threading.Lock] = []
         self._finished: list[tuple[asyncio.Future[Any], Any, BaseException | None]] = []
-        self._is_closed = False
+        self._is_rousing = self._is_closed = False
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
         future: asyncio.Future[Result] = self._loop.create_future()
         with self._lock:
-            inbox = self._idle.pop() if self._idle else None
-        if inbox is None:
-            inbox = SimpleQueue()
-            threading.Thread(
-                target=self._serve, args=(inbox,), name="falaj-step", daemon=True
-            ).start()
-        inbox.put((future, copy_context(), function, arguments))
+            self._jobs.append((future, copy_context(), function, arguments))
+            self._rouse_one()
         return future
 
-    def _serve(self, inbox: SimpleQueue[Any]) -> None:
-        while True:
-            try:
-                if not self._do(inbox, inbox.get(timeout=IDLE_SECONDS)):
-                    return
-            except Empty:
-                with self._lock:
-                    if inbox in self._idle:
-                        self._idle.remove(inbox)
-                        return
+    def _rouse_one(self) -> None:
+        if self._is_rousing:
+            return
+        if self._sleepers:
+            self._sleepers.pop().release()
+        else:
+            threading.Thread(target=self._serve, name="falaj-step", daemon=True).start()
+        self._is_rousing = True
 
-    def _do(self, inbox: SimpleQueue[Any], job: Any) -> bool:
-        if job is None:
-            return False
-        future, context, function, arguments = job
+    def _serve(self) -> None:
+        alarm, was_roused = threading.Lock(), True
+        alarm.acquire()
+        while not self._is_closed:
+            with self._lock:
+                if was_roused:
+                    self._is_rousing = False
+                job = self._jobs.popleft() if self._jobs else None
+                if job is None:
+                    self._sleepers.append(alarm)
+                elif self._jobs:
+                    with suppress(RuntimeError):  # No more threads: this one gets to them later.
+                        self._rouse_one()
+            was_roused = job is None
+            if job is not None:
+                self._do(*job)
+            elif not self._sleep(alarm):
+                return
+
+    def _sleep(self, alarm: threading.Lock) -> bool:
+        """Returns whether the thread is still wanted."""
+        if alarm.acquire(timeout=IDLE_SECONDS):
+            return True
+        with self._lock:
+            if alarm in self._sleepers:
+                self._sleepers.remove(alarm)
+                return False
+        return alarm.acquire()
+
+    def _do(
+        self,
+        future: asyncio.Future[Any],
+        context: Context,
+        function: Callable[..., Any],
+        arguments: tuple[Any, ...],
+    ) -> None:
         result = error = None
         try:
             if not future.cancelled():
@@ -61,13 +90,11 @@ class Threads:
         except BaseException as raised:
             error = raised
         with self._lock:
-            self._idle.append(inbox)
             self._finished.append((future, result, error))
             is_first = len(self._finished) == 1
         if is_first:  # One wake-up of the loop serves all that finish before it gets there.
             with suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(self._deliver)
-        return not self._is_closed
 
     def _deliver(self) -> None:
         with self._lock:
@@ -83,5 +110,5 @@ class Threads:
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            for inbox in self._idle:
-                inbox.put(None)
+            while self._sleepers:
+                self._sleepers.pop().release()

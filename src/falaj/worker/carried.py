@@ -74,7 +74,7 @@ class Carried:
     def turn(self) -> None:
         """Act on everything that has changed."""
         state = self.state
-        while state.agenda:
+        while state.agenda and not self._journal.is_closed:
             for wanted, subject in advance(state, self.now()):
                 if wanted is Do.STOP:
                     self._stop(subject)

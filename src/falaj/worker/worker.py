@@ -24,6 +24,7 @@ MAX_RUNS = 1000
 CLAIM_AT_ONCE = 32
 POLL_SECONDS = 0.1
 RESCUE_SECONDS = 1.0
+BURST_SECONDS = 0.01
 MAX_RECENT_NODES = 20_000
 
 builder_functions: dict[str, Mapping[str, Callable[..., Any]]] = {}
@@ -46,6 +47,8 @@ class Worker:
         """The latest, so that whoever waits for one need not read it back."""
         self._completed_nodes = 0
         self._invited: set[int] = set()
+        self._arrivals: list[Carried] = []
+        self._last_arrival = 0.0
         self._unreadable: set[str] = set()
         self._hint = asyncio.Event()
         self._one_look_at_a_time = asyncio.Lock()
@@ -78,7 +81,19 @@ class Worker:
         run = self.carried[row.id] = Carried(loaded, functions, self.services, self._on_leave)
         if self._is_closing:
             run.leave("queued")
-        else:
+            return
+        previous, self._last_arrival = self._last_arrival, time.monotonic()
+        if len(self.carried) == 1 or self._last_arrival - previous > BURST_SECONDS:
+            run.turn()
+            return
+        # Runs that arrive in a burst begin together, and so share the commits of every step.
+        if not self._arrivals:
+            self.services.loop.call_later(BURST_SECONDS, self._begin_arrivals)
+        self._arrivals.append(run)
+
+    def _begin_arrivals(self) -> None:
+        arrivals, self._arrivals = self._arrivals, []
+        for run in arrivals:
             run.turn()
 
     def _on_leave(self, run: Carried, is_fenced: bool) -> None:
