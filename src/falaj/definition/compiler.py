@@ -14,7 +14,7 @@ from falaj.definition.ordering import cycles, dependency_order
 from falaj.definition.reading import require_within_limits
 from falaj.definition.reference_checks import References
 from falaj.definition.schema_checks import check_inputs, check_schema
-from falaj.definition.settings_checks import NAME, check_condition, prepare_settings
+from falaj.definition.settings_checks import NAME, check_condition, prepare_settings, put_in_place
 from falaj.definition.templates import renderer
 
 MAX_STEPS = 50_000
@@ -102,6 +102,7 @@ class _Compiler:
         findings = self._findings
         if not NAME.fullmatch(id):
             findings.add(place, "has an id that is not up to 200 letters, digits, '_' and '-'.")
+        written = put_in_place(written, place, findings)
         keys = findings.read(StepKeys, written, place, {"uses": ""})
         type = find_step_type(keys.uses) if keys.uses else None
         if type is None and (

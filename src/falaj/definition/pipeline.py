@@ -75,6 +75,11 @@ class Pipeline:
         """
         if callable(id):
             id, uses = self._free_id(name_of(id)), id
+        if not isinstance(id, str):
+            advice = "Pass a function without calling it: then(fetch), not then(fetch())."
+            raise DefinitionError(
+                [Problem(f"A step needs an id or a function, not {id!r}. {advice}")]
+            )
         steps = self._document.setdefault("steps", {})
         if id in steps:
             raise DefinitionError([Problem(f"There is already a step {id!r}. Choose another id.")])

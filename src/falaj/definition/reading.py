@@ -30,6 +30,7 @@ _NUMBER = re.compile(
     r"|(?P<float>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)"
     r"|(?P<special>[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))"
 )
+_MERGE = object()
 _CORE_TAG = "tag:yaml.org,2002:"
 
 
@@ -56,10 +57,10 @@ def parse(content: bytes, is_json: bool) -> Parsed:
 
     if len(content) > MAX_FILE_BYTES:
         raise _refusal(f"The file is larger than {MAX_FILE_BYTES >> 20} MiB, the limit.")
-    if is_json:
+    if is_json and content.strip():
         return _parse_json(content)
     try:
-        return _Builder().build(content)
+        parsed = _Builder().build(content)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, content) from None
     except yaml.reader.ReaderError as error:
@@ -67,13 +68,17 @@ def parse(content: bytes, is_json: bool) -> Parsed:
         raise _refusal(
             f"This is not UTF-8 text ({error.reason}). Save it as UTF-8.", line
         ) from None
+    if parsed.data is None:
+        raise _refusal("The file is empty. A pipeline needs a 'name' and 'steps'.", 1)
+    return parsed
 
 
 def _parse_json(content: bytes) -> Parsed:
     import yaml
 
     try:
-        data = json.loads(content)
+        text = content.decode(json.detect_encoding(content))
+        data = json.loads(text)
     except json.JSONDecodeError as error:
         raise _refusal(f"This is not valid JSON: {error.msg}.", error.lineno) from None
     except UnicodeDecodeError:
@@ -82,7 +87,7 @@ def _parse_json(content: bytes) -> Parsed:
         raise _refusal(_TOO_DEEP if isinstance(error, RecursionError) else str(error)) from None
     try:
         # Read as YAML it gives lines and repeated keys, once surrogate escapes are out of the way.
-        parsed = _Builder().build(re.sub(rb"\\u[dD]", rb"\\u1", content))
+        parsed = _Builder().build(re.sub(r"\\u[dD]", r"\\u1", text).encode())
     except yaml.YAMLError:
         parsed = Parsed()
     parsed.data = data
@@ -131,7 +136,7 @@ class _Open:
     anchor: str | None
     line: int
     lines: dict[Any, int] = field(default_factory=dict)
-    key: tuple[str, int] | None = None
+    key: tuple[Any, int] | None = None
     merges: list[Any] = field(default_factory=list)
 
 
@@ -187,7 +192,10 @@ class _Builder:
         top = self._stack[-1] if self._stack else None
         is_key = top is not None and type(top.content) is dict and top.key is None
         # Keys stay text, as in JSON.
-        self._place(event.value if is_text or is_key else _resolve(event.value), event.anchor, line)
+        value = event.value if is_text or is_key else _resolve(event.value)
+        self._place(
+            _MERGE if is_key and not is_text and value == "<<" else value, event.anchor, line
+        )
 
     def _close(self, done: _Open) -> None:
         for merged in done.merges:
@@ -218,10 +226,10 @@ class _Builder:
                 raise _refusal(
                     _UNQUOTED_TEMPLATE if type(value) is dict else "A key must be text.", line
                 )
-            top.key = (str(value), line)
+            top.key = (value if value is _MERGE else str(value), line)
         else:
             (key, key_line), top.key = top.key, None
-            if key == "<<":
+            if key is _MERGE:
                 top.merges += value if isinstance(value, list) else [value]
             elif key in top.content:
                 first = top.lines[key]

@@ -34,8 +34,9 @@ class References:
             except TemplateError as error:
                 self.findings.add(at, f"has a template that cannot be read: {error}")
                 continue
-            faults = {self._fault(name, key) for name, key in references}
-            for fault in sorted(filter(None, faults)):
+            faults = sorted(filter(None, {self._fault(name, key) for name, key in references}))
+            # What follows the hyphen in an id was read as another name, which is no second fault.
+            for fault in [fault for fault in faults if fault.endswith("].")] or faults:
                 self.findings.add(at, fault)
 
     def _fault(self, name: str, key: str | None) -> str | None:

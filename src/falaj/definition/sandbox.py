@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, MappingView
-from decimal import Decimal
+from decimal import Decimal, DecimalException
 from functools import cached_property, lru_cache
 from inspect import isroutine
 from typing import Any
@@ -110,7 +110,8 @@ class Template:
             _require_known_filters(tree)
             names = meta.find_undeclared_variables(tree)
         except TemplateSyntaxError as error:
-            raise TemplateError(f"{error.message}".rstrip(".?") + _mark(error.message)) from None
+            message = f"{error.message}".replace("end of print statement", "}}")
+            raise TemplateError(message.rstrip(".?") + _mark(message)) from None
         except RecursionError:
             raise TemplateError("it is nested too deeply.") from None
         self.references = {(name, None) for name in names} | set(_keys_asked(tree, names))
@@ -140,6 +141,9 @@ class Template:
             shown = " ".join(self.source.split())
             shown = shown if len(shown) <= 80 else f"{shown[:79]}…"
             cause = str(error).rstrip(".?") + _mark(str(error))
+            if isinstance(error, DecimalException):  # Its own message is a list of classes.
+                is_division = isinstance(error, ZeroDivisionError)
+                cause = "division by zero." if is_division else "the decimal has no such result."
             raise TemplateError(f'The template "{shown}" failed: {cause}') from None
 
 

@@ -5,10 +5,15 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
+from falaj.contract.errors import suggest
 from falaj.definition.findings import Findings
 from falaj.definition.wording import Path, describe
 from falaj.values.json_form import to_json
 
+_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_PYTHON_TYPES = dict(
+    zip(("str", "int", "float", "bool", "list", "dict", "None"), _TYPES, strict=True)
+)
 _COMMON_KEYWORDS = (
     *("type", "default", "description", "title", "enum", "const", "format", "pattern", "items"),
     *("properties", "required", "additionalProperties", "minimum", "maximum", "examples"),
@@ -57,6 +62,7 @@ def _faults(text: str) -> list[tuple[Path, str]]:
     faults = [(at, f"{fault}.") for at, fault in schema_faults(schema)]
     if not isinstance(schema, dict):
         return faults
+    faults = [(at, _wrong_type(schema, at) or fault) for at, fault in faults]
     if isinstance(schema.get("required"), bool):
         advice = "leave it out: an input is required unless it has a default."
         faults = [(at, advice if at == ("required",) else fault) for at, fault in faults]
@@ -69,6 +75,16 @@ def _faults(text: str) -> list[tuple[Path, str]]:
                 ((keyword,), f"this is no JSON Schema keyword. Did you mean {close[0]!r}?")
             )
     return faults
+
+
+def _wrong_type(schema: Any, at: Path) -> str | None:
+    if "type" not in at[-2:]:
+        return None
+    for key in at:
+        schema = schema[key]
+    if not isinstance(schema, str):
+        return None
+    return f"there is no type {schema!r}. {suggest(_PYTHON_TYPES.get(schema, schema), _TYPES)}"
 
 
 def schema_fault(schema: Any, value: Any) -> str | None:

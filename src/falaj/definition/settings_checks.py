@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from falaj.contract.errors import PermanentError
-from falaj.contract.step_type import Settings, StepType
+from falaj.contract.step_type import Settings, StepType, find_step_type
+from falaj.definition.document import StepKeys
 from falaj.definition.findings import Findings
 from falaj.definition.graph import ERROR, Step
 from falaj.definition.templates import (
@@ -43,6 +45,32 @@ def check_condition(written: Any, place: Path, findings: Findings) -> bool:
 def _not_a_condition(written: Any, advice: str) -> str:
     shown = describe(written)
     return f"has the condition {shown}, which is not true, false or one expression. {advice}"
+
+
+def put_in_place(step: Any, place: Path, findings: Findings) -> Any:
+    """Report settings written beside `with` and step keys written under it, and move them."""
+    uses = step.get("uses") if isinstance(step, dict) else None
+    type = find_step_type(uses) if isinstance(uses, str) else None
+    if type is None or not isinstance(inside := step.get("with") or {}, dict):
+        return step
+    settings, keys = _keys_of(type.settings), _keys_of(StepKeys)
+    inward = [key for key in step if key not in keys and key in settings]
+    outward = [key for key in inside if key not in settings and key in keys - {"with", "uses"}]
+    if not (inward or outward):
+        return step
+    beside, inside = dict(step), dict(inside)
+    for key in inward:
+        findings.add((*place, key), f"has {key!r}, a setting of {uses}. Put it under 'with'.")
+        inside[key] = beside.pop(key)
+    for key in outward:
+        findings.add((*place, "with", key), f"has {key!r} under 'with'. It goes beside 'with'.")
+        beside[key] = inside.pop(key)
+    return {**beside, "with": inside}
+
+
+@cache
+def _keys_of(model: type[BaseModel]) -> frozenset[str]:
+    return frozenset(field.alias or name for name, field in model.model_fields.items())
 
 
 def prepare_settings(step: Step, type: StepType, findings: Findings) -> None:

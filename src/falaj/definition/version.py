@@ -80,9 +80,13 @@ def _content_hash(document: dict[str, Any]) -> str:
 
 
 def _meaning(owner: dict[str, Any]) -> list[Any]:
-    """The order of steps decides ties, so it counts; the order of a step's keys does not."""
-    return [
-        [key, [[id, _meaning(step)] for id, step in value.items()] if key == "steps" else value]
-        for key, value in sorted(owner.items())
-        if key not in ("description", "position") and (key != "steps" or value)
-    ]
+    """The order of steps and of routes decides ties, so it counts; that of keys does not."""
+    meaning = []
+    for key, value in sorted(owner.items()):
+        if key == "steps" and isinstance(value, dict):
+            value = [[id, _meaning(step)] for id, step in value.items()]
+        elif key in ("with", "retry", "defaults", "inputs", "reducers") and isinstance(value, dict):
+            value = dict(sorted(value.items()))
+        if key not in ("description", "position"):
+            meaning.append([key, value])
+    return meaning

@@ -41,7 +41,7 @@ def complaints(
             yield place, _unknown(place, _keys_at(model, place[:-1]), noun)
         elif place not in told:  # A union complains once for each of its members.
             told.add(place)
-            subject = f"has a wrong {noun}: {_dotted(place)!r}" if place else f"has wrong {noun}s:"
+            subject = f"has a wrong value: {_dotted(place)!r}" if place else f"has wrong {noun}s:"
             yield place, f"{subject} {_fault(detail)}"
 
 
