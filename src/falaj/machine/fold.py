@@ -78,9 +78,8 @@ def _take_output(state: RunState, node: Node, entry: e.Completed) -> None:
     node.status, node.ended_at, node.error = "completed", entry.at, None
     node.output = entry.output or derived_output(node)
     node.route, node.saved = entry.route, entry.saved
-    if node.saved and (conflict := note_saves(state, node)):
-        state.conflict = state.conflict or conflict
-        scopes.fail(state, state.root, conflict)
+    if node.saved or node.block:
+        scopes.fail_on_conflict(state, note_saves(state, node))
 
 
 def derived_output(node: Node) -> Source:

@@ -1,6 +1,6 @@
 """Who saved what, and in which order it is folded into the state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from falaj.contract.results import StepError
 from falaj.definition.compiler import parallel_writers
@@ -8,20 +8,50 @@ from falaj.machine.state import Node, RunState, Scope
 
 
 def note_saves(state: RunState, node: Node) -> StepError | None:
-    """Returns the conflict, if the node and a parallel one wrote a key that has no reducer."""
-    lineage = _lineage(node)
-    for outer in lineage:
-        outer.scope.savers |= 1 << outer.step.position
-    for key in node.saved:
-        if key in state.graph.reducers:
-            continue
-        # Earlier writers all lead to the last one, so it is the only one to compare with.
-        last, state.writers[key] = state.writers.get(key), node
-        if last is not None and _are_parallel(_lineage(last), lineage):
-            one, other = sorted((last, node), key=_fold_order)
-            return StepError(
-                other.path, "StateConflict", parallel_writers(one.path, other.path, key)
-            )
+    """Take in a completed node. Returns the conflict, if it makes one certain."""
+    if node.saved:
+        for outer in _lineage(node):
+            outer.scope.savers |= 1 << outer.step.position
+    if _may_be_discarded(node.scope):
+        return None
+    if node.block and _may_fail_quietly(node):
+        return _conflict(state, savers(node.scope, 1 << node.step.position))
+    return _conflict(state, (node,)) if node.saved else None
+
+
+def note_item(state: RunState, item: Scope) -> StepError | None:
+    """Take in a completed item of a block that collects errors."""
+    assert item.owner is not None
+    if _may_fail_quietly(item.owner) or _may_be_discarded(item.owner.scope):
+        return None
+    return _conflict(state, savers(item, item.savers))
+
+
+def _may_fail_quietly(node: Node) -> bool:
+    return node.step.continues_on_error or node.step.error_edges > 0
+
+
+def _may_be_discarded(scope: Scope) -> bool:
+    """Whether the run can complete without what is saved in it. See `savers`."""
+    while owner := scope.owner:
+        if _may_fail_quietly(owner) or (owner.block and owner.block.opened.collect_errors):
+            return True
+        scope = owner.scope
+    return False
+
+
+def _conflict(state: RunState, writers: Iterable[Node]) -> StepError | None:
+    """Two parallel steps may not write a key that has no reducer."""
+    for node in writers:
+        for key in node.saved:
+            if key in state.graph.reducers:
+                continue
+            # Earlier writers all lead to the last one, so it is the only one to compare with.
+            last, state.writers[key] = state.writers.get(key), node
+            if last is not None and _are_parallel(_lineage(last), _lineage(node)):
+                one, other = sorted((last, node), key=_fold_order)
+                message = parallel_writers(one.path, other.path, key)
+                return StepError(other.path, "StateConflict", message)
     return None
 
 

@@ -2,6 +2,7 @@
 
 from falaj.contract.results import StepError
 from falaj.definition.graph import Body
+from falaj.machine.saves import note_item
 from falaj.machine.sources import NULL, Item, Source, one_or_mapping
 from falaj.machine.state import Node, RunState, Scope
 
@@ -48,6 +49,8 @@ def review(state: RunState, scope: Scope) -> None:
     block = scope.owner.block
     assert block is not None
     del block.under_way[scope.index]
+    if scope.savers and scope.output and block.opened.collect_errors:
+        fail_on_conflict(state, note_item(state, scope))
     fill(state, scope.owner)
 
 
@@ -89,6 +92,12 @@ def fail(state: RunState, scope: Scope, error: StepError) -> None:
         fail_block(state, owner, error)
     else:
         halt(state, scope)
+
+
+def fail_on_conflict(state: RunState, conflict: StepError | None) -> None:
+    if conflict:
+        state.conflict = state.conflict or conflict
+        fail(state, state.root, conflict)
 
 
 def fail_block(state: RunState, node: Node, error: StepError) -> None:

@@ -23,6 +23,7 @@ class LocalBlobs:
         # Nothing refers to the key until this returns, so the file needs no temporary name.
         try:
             write(path)
+            path.chmod(0o444)
             _sync(path)
         except BaseException:
             path.unlink(missing_ok=True)

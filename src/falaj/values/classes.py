@@ -6,11 +6,11 @@ import sys
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, IntFlag
 from functools import lru_cache, reduce
 from operator import or_
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -91,13 +91,15 @@ class _Rebuilder:
     def _build(self, title: str, schema: dict[str, Any]) -> Any:
         from pydantic import ConfigDict, RootModel, create_model
 
-        if "enum" in schema:
-            values = schema["enum"]
-            names = schema.get("x-names") or [str(value).upper() for value in values]
-            kinds = {type(value) for value in values}
-            base = kinds.pop() if kinds in ({str}, {int}) else None
-            make: Any = Enum
-            return make(title, list(zip(names, values, strict=True)), type=base)
+        title = schema.get("title", title)
+        if "enum" in schema or "x-members" in schema:
+            members = schema.get("x-members") or {str(v).upper(): v for v in schema["enum"]}
+            if "enum" not in schema:
+                return cast(Any, IntFlag)(title, members)
+            kinds = {type(value) for value in members.values()}
+            return cast(Any, Enum)(
+                title, members, type=kinds.pop() if kinds in ({str}, {int}) else None
+            )
         if "properties" not in schema:
             return create_model(title, __base__=RootModel, root=(self._annotation(schema), ...))
         required = schema.get("required", ())
@@ -114,6 +116,8 @@ class _Rebuilder:
         if "$ref" in schema:
             return self.named(schema["$ref"].rpartition("/")[2])
         if options := schema.get("anyOf") or schema.get("oneOf"):
+            if [option.get("type") for option in options[:2]] == ["number", "string"]:
+                options = [{"format": "decimal"}, *options[2:]]  # How Pydantic describes one.
             return reduce(or_, map(self._annotation, options))
         if schema.get("type") == "array":
             container: Any = set if schema.get("uniqueItems") else list
@@ -122,8 +126,6 @@ class _Rebuilder:
                 if "prefixItems" in schema
                 else container[self._annotation(schema.get("items"))]
             )
-        if schema.get("type") == "string" and "format" not in schema and "pattern" in schema:
-            return str | Decimal  # Pydantic describes a decimal as text with a pattern.
         return _FORMATS.get(schema.get("format", "")) or _TYPES.get(str(schema.get("type")), Any)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, Flag
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -108,7 +108,8 @@ def _member(found: Any, rebuilt: Callable[[], Any], name: str, value: Any) -> An
             return found(value)
         except ValueError:
             pass  # The member has since been removed.
-    return rebuilt().__members__.get(name, value)
+    stand_in = rebuilt()
+    return stand_in(value) if issubclass(stand_in, Flag) else stand_in.__members__.get(name, value)
 
 
 def _model(

@@ -147,7 +147,7 @@ class _Walk:
         self.blobs = blobs
         self.prefix = prefix
         self.attached: dict[str, None] = {}
-        self.classes: dict[type, None] = {}
+        self.classes: dict[type, str] = {}
         self.frames: dict[str, pl.DataFrame] = {}
 
     def whole(self, value: Any) -> tuple[bytes, Schema]:
@@ -159,7 +159,8 @@ class _Walk:
                 f"Text with the broken character {error.object[error.start]!r} cannot be stored. "
                 "Decode it with the right encoding, or return bytes."
             ) from None
-        return data, schema_of(("with", shape, tuple(self.classes)) if self.classes else shape)
+        classes = tuple(self.classes.items())
+        return data, schema_of(("with", shape, classes) if classes else shape)
 
     def part(self, value: Any, depth: int) -> Walked:
         kind = type(value)
@@ -219,7 +220,7 @@ class _Walk:
         if kind is set or kind is frozenset:
             items, shape = self.items(value, depth)
             code = Code.SET if kind is set else Code.FROZENSET
-            return _ext(code, sorted(items, key=_pack)), ("set", shape)
+            return _ext(code, sorted(items, key=_pack)), ("array", shape)
         if isinstance(value, Enum):
             member = [value.name, self.part(value.value, depth)[0]]
             return self.instance(Code.ENUM, kind, member)
@@ -240,8 +241,11 @@ class _Walk:
         raise UnstorableError(f"A value of type {name} cannot be stored. {advice}")
 
     def instance(self, code: Code, cls: type, content: list[Any]) -> Walked:
-        self.classes[cls] = None
-        return _ext(code, [*class_label(cls), cls.__name__, *content]), ("class", cls)
+        title = self.classes.get(cls)
+        if title is None:
+            is_taken = cls.__name__ in self.classes.values()
+            title = self.classes[cls] = cls.__name__ + (f"_{len(self.classes)}" if is_taken else "")
+        return _ext(code, [*class_label(cls), title, *content]), ("class", title)
 
     def model_fields(self, model: Any, depth: int) -> list[Any]:
         typed, as_json = {}, {}

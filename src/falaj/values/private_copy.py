@@ -1,7 +1,8 @@
 """What user code receives: its own copy of a shared value, with tables as Polars frames."""
 
 from collections.abc import Callable, Iterator, Mapping
-from copy import copy
+from copy import copy, deepcopy
+from dataclasses import is_dataclass
 from typing import Any
 
 from falaj.values.json_form import is_model
@@ -78,7 +79,8 @@ def private_copy(value: Any, open_table: OpenTable = Table.frame) -> Any:
             if part:
                 part.update(private_copy(part, open_table))
         return model
-    return value
+    # A model's field may hold anything that Pydantic knows, such as a dataclass.
+    return deepcopy(value) if kind.__hash__ is None or is_dataclass(kind) else value
 
 
 def _copied_on_use(shared: LazyMapping, open_table: OpenTable) -> LazyMapping:

@@ -6,7 +6,7 @@ that a schema is built and hashed once however often it recurs.
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, Flag
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -91,8 +91,6 @@ def _expand(shape: Shape, definitions: dict[str, Any]) -> dict[str, Any]:
             return {"anyOf": [_expand(option, definitions) for option in options]}
         case ("array", item):
             return {"type": "array", "items": _expand(item, definitions)}
-        case ("set", item):
-            return {"type": "array", "items": _expand(item, definitions), "uniqueItems": True}
         case ("map", item):
             return {"type": "object", "additionalProperties": _expand(item, definitions)}
         case ("object", tuple(names), tuple(shapes)):
@@ -101,12 +99,12 @@ def _expand(shape: Shape, definitions: dict[str, Any]) -> dict[str, Any]:
         case ("table", tuple(columns)):
             row = {"type": "object", "properties": {n: _column(kind) for n, kind in columns}}
             return {"type": "array", "format": "table", "items": row}
-        case ("class", type() as cls):
-            definitions.update(_class_definitions(cls))
-            return {"$ref": f"#/$defs/{cls.__name__}"}
+        case ("class", str(title)):
+            return {"$ref": f"#/$defs/{title}"}
         case ("with", inner, tuple(classes)):
-            for cls in classes:
-                definitions.update(_class_definitions(cls))
+            for cls, title in classes:
+                own, nested = _class_definitions(cls)
+                definitions.update({**nested, **definitions, title: own})
             return _expand(inner, definitions)
     raise AssertionError(shape)
 
@@ -117,17 +115,18 @@ def _column(dtype: str) -> dict[str, Any]:
     return {**schema, "type": [schema["type"], "null"]} if "type" in schema else schema
 
 
-def _class_definitions(cls: Any) -> dict[str, Any]:
+def _class_definitions(cls: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The class's own schema, and those that it refers to."""
     if issubclass(cls, Enum):
         members = {name: to_json(member.value) for name, member in cls.__members__.items()}
-        title = cls.__name__
-        return {title: {"title": title, "enum": list(members.values()), "x-names": list(members)}}
+        values = {"type": "integer"} if issubclass(cls, Flag) else {"enum": list(members.values())}
+        return {"title": cls.__name__, **values, "x-members": members}, {}
     from pydantic import PydanticUserError
 
     try:
-        schema = cls.model_json_schema(by_alias=False, mode="serialization")
+        schema = cls.model_json_schema(by_alias=False)
     except PydanticUserError:  # A field, such as a frame, has no JSON Schema.
         properties: dict[str, Any] = {name: {} for name in cls.model_fields}
         schema = {"title": cls.__name__, "type": "object", "properties": properties}
     nested = schema.pop("$defs", {})
-    return nested if "$ref" in schema else {**nested, cls.__name__: schema}
+    return nested[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema, nested
