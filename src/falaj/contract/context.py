@@ -1,6 +1,7 @@
 """What a step can ask of the engine while it runs."""
 
 from collections.abc import Callable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -73,6 +74,9 @@ class Context(Protocol):
     @property
     def steps(self) -> Mapping[str, Any]:
         """Every ancestor's output by step id, loaded on use, in the same form."""
+
+    def reads(self, path: str | PathLike[str]) -> None:
+        """Say that the result depends on a file or a glob, so that `rerun` notices a change."""
 
     def scratch(self) -> Path:
         """A folder on the blob store's disk, removed when the attempt ends."""

@@ -4,9 +4,19 @@ A `run` argument is a run's id, a unique prefix of it, its key, or `last`.
 """
 
 from collections.abc import AsyncIterator, Collection, Mapping
+from datetime import timedelta
 from typing import Any, Protocol, TypeVar
 
-from falaj.contract.results import LogLine, Run, RunStatus, RunSummary, StepDetail, StepEvent, Value
+from falaj.contract.results import (
+    LogLine,
+    Pruned,
+    Run,
+    RunStatus,
+    RunSummary,
+    StepDetail,
+    StepEvent,
+    Value,
+)
 
 Definition = TypeVar("Definition", contravariant=True)
 
@@ -18,8 +28,13 @@ class Operations(Protocol[Definition]):
         inputs: Mapping[str, Any] | None = None,
         *,
         key: str | None = None,
+        breaks: Collection[str] = (),
+        dry_run: bool = False,
     ) -> Run:
-        """Queue a run and return it once it is stored. A `key` used before gives the first run."""
+        """Queue a run and return it once it is stored. A `key` used before gives the first run.
+
+        It pauses before each step in `breaks`. A dry run leaves out the steps with an effect.
+        """
 
     async def run(
         self,
@@ -27,6 +42,8 @@ class Operations(Protocol[Definition]):
         inputs: Mapping[str, Any] | None = None,
         *,
         key: str | None = None,
+        breaks: Collection[str] = (),
+        dry_run: bool = False,
     ) -> Run:
         """Start a run and wait for it."""
 
@@ -36,8 +53,39 @@ class Operations(Protocol[Definition]):
     def follow(self, run: str) -> AsyncIterator[StepEvent]:
         """Yield each step's changes from the run's beginning, until `wait` would return."""
 
-    async def resume(self, run: str, *, wait: bool = True) -> Run:
-        """Carry on after a pause or a crash. A run that has ended is returned as it is."""
+    async def resume(
+        self,
+        run: str,
+        *,
+        step: bool = False,
+        repeat: Collection[str] = (),
+        set: Mapping[str, Any] | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Carry on after a pause, a breakpoint or a crash. An ended run is returned as it is.
+
+        With `step` it pauses again after one step. `set` gives steps their outputs, and whatever
+        followed from an earlier output is done again.
+        """
+
+    async def rerun(
+        self,
+        run: str,
+        *,
+        pipeline: Definition | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        from_step: Collection[str] = (),
+        breaks: Collection[str] = (),
+        repeat: Collection[str] = (),
+        set: Mapping[str, Any] | None = None,
+        dry_run: bool = False,
+        wait: bool = True,
+    ) -> Run:
+        """Make a new run that reuses each output whose settings, code, files and data stand.
+
+        The document is read again from its file unless `pipeline` is given, and `inputs` go over
+        the old ones. `from_step` and all that follows it run again regardless.
+        """
 
     async def retry(
         self,
@@ -73,3 +121,21 @@ class Operations(Protocol[Definition]):
 
     async def logs(self, run: str, step: str | None = None) -> list[LogLine]:
         """What the run's steps logged, oldest first."""
+
+    async def set_variable(self, name: str, value: Any) -> None:
+        """Steps see it as `vars.NAME`, in this environment."""
+
+    async def variables(self) -> dict[str, Any]: ...
+
+    async def delete_variable(self, name: str) -> None: ...
+
+    async def set_secret(self, name: str, value: str) -> None:
+        """Steps see it as `secrets.NAME`. It is stored encrypted, and masked wherever it shows."""
+
+    async def secrets(self) -> list[str]:
+        """Their names."""
+
+    async def delete_secret(self, name: str) -> None: ...
+
+    async def prune(self, older_than: str | float | timedelta | None = None) -> Pruned:
+        """Delete the runs that have outlived their `retention`, or ended more than so long ago."""

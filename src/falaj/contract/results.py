@@ -1,8 +1,9 @@
 """What operations return. `to_json` gives the form that the command line prints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ RunStatus = Literal["queued", "running", "waiting", "paused", "completed", "fail
 StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "skipped", "cancelled"]
 
 ENDED: frozenset[RunStatus] = frozenset({"completed", "failed", "cancelled"})
+AT_REST: frozenset[RunStatus] = ENDED | {"paused"}
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -45,6 +47,46 @@ class StepSummary(Record, frozen=True):
     error: StepError | None = None
     retry_at: datetime | None = None
     outcome_unknown: bool = False
+    reused_from: str | None = None
+    """The run that computed the output."""
+    computed_at: datetime | None = None
+    """When that run did so."""
+    ran_because: str | None = None
+    """In a rerun, why it could not be reused."""
+    replaced: bool = False
+    """A person gave its output."""
+    dry_run: bool = False
+    """Its output only says what it would have done."""
+
+
+class AttemptSummary(Record, frozen=True):
+    number: int
+    started_at: datetime
+    ended_at: datetime | None = None
+    outcome: Literal["running", "completed", "failed", "cancelled", "interrupted"] = "running"
+    error: StepError | None = None
+
+
+class Wait(Record, frozen=True):
+    """Something that a run needs before it can go on."""
+
+    step: str
+    kind: Literal["breakpoint", "confirmation"]
+    message: str | None = None
+    matched: tuple[str, ...] = ()
+    remaining: tuple[str, ...] = ()
+
+
+class Cost(Record, frozen=True):
+    usd: Decimal = Decimal(0)
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Pruned(Record, frozen=True):
+    runs: int
+    bytes: int
+    """Of the blobs that were removed."""
 
 
 class StepEvent(Record, frozen=True):
@@ -102,17 +144,36 @@ class Value:
 class StepDetail:
     step: str
     summary: StepSummary
+    inputs: Value
+    """The run's inputs."""
+    data: Value
+    settings: Value
+    """As rendered, or as written where they cannot be rendered or shown."""
+    state: Value
+    """The state that it saw, or will see."""
     output: Value
     schema: dict[str, Any] | None
+    history: list[AttemptSummary]
     logs: list[LogLine]
+    cost: Cost
+
+    @property
+    def seconds(self) -> float:
+        """The time spent in attempts that have ended."""
+        spans = (a.ended_at - a.started_at for a in self.history if a.ended_at)
+        return sum(span.total_seconds() for span in spans)
 
     def to_json(self) -> dict[str, Any]:
+        values = ("inputs", "data", "settings", "state", "output")
         return {
             "step": self.step,
             **self.summary.to_json(),
-            "output": self.output.to_json(),
+            **{name: getattr(self, name).to_json() for name in values},
             "schema": self.schema,
+            "history": [attempt.to_json() for attempt in self.history],
             "logs": [line.to_json() for line in self.logs],
+            "seconds": self.seconds,
+            "cost": self.cost.to_json(),
         }
 
 
@@ -133,6 +194,14 @@ class Run:
     stored_output: Value
     stored_state: Value
     load_steps: Callable[[], dict[str, StepSummary]]
+    waiting_for: Sequence[Wait] = ()
+    cost: Cost = field(default_factory=Cost)
+    file: str | None = None
+    """Where its document came from."""
+    dry_run: bool = False
+    rerun_of: str | None = None
+    notices: Sequence[str] = ()
+    """What to tell the user before anything else, such as that an old output is missing."""
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
@@ -158,9 +227,12 @@ class Run:
             "output": self.stored_output.to_json(),
             "state": self.stored_state.to_json(),
             "error": self.error and self.error.to_json(),
-            # No step type waits for anything outside or spends money yet.
-            "waiting_for": [],
-            "cost": {"usd": "0", "input_tokens": 0, "output_tokens": 0},
+            "waiting_for": [wait.to_json() for wait in self.waiting_for],
+            "cost": self.cost.to_json(),
+            "file": self.file,
+            "dry_run": self.dry_run,
+            "rerun_of": self.rerun_of,
+            "notices": list(self.notices),
             "steps": {path: step.to_json() for path, step in self.steps.items()},
         }
 

@@ -69,6 +69,8 @@ class StepType:
     """The function takes the settings and the run's `Code`, and returns a `Call`."""
     parents: tuple[int, int | None] = (0, None)
     """The fewest and the most steps that it may need."""
+    connector: bool = False
+    """It talks to an outside service, so a test must stand in for it."""
 
     @property
     def description(self) -> str:
@@ -88,6 +90,7 @@ def step_type(
     verbatim: tuple[str, ...] = (),
     delegates: bool = False,
     parents: tuple[int, int | None] = (0, None),
+    connector: bool = False,
 ) -> Callable[[Function], Function]:
     """Register a function as a step type.
 
@@ -115,6 +118,7 @@ def step_type(
             frozenset(verbatim),
             delegates,
             parents,
+            connector,
         )
         return function
 

@@ -20,7 +20,7 @@ from falaj.definition.templates import renderer
 MAX_STEPS = 50_000
 MAX_BLOCK_DEPTH = 16
 
-_TASK_ONLY = ("effect", "runs_in")
+_TASK_ONLY = ("effect", "runs_in", "reads")
 _DEFAULTS_FOR_TASKS = ("retry", "timeout", "save", "on_error", *_TASK_ONLY)
 
 
@@ -49,6 +49,7 @@ class _Compiler:
         self._keys: dict[Step, StepKeys] = {}
         self._defaults: dict[str, Any] = {}
         self._reducers: dict[str, Any] = {}
+        self._names_used: set[str] = set()
 
     def pipeline(self, document: Any) -> Graph:
         findings = self._findings
@@ -67,7 +68,7 @@ class _Compiler:
                 findings.add(
                     ("triggers", name), "has a manual trigger with keys that it cannot apply."
                 )
-        body = self._body(keys, (), in_timed_block=False)
+        body = self._body(keys, (), None)
         self._check_references(References(keys.inputs or None, findings), body, keys, ())
         idle = [name for name, trigger in keys.triggers.items() if not trigger.manual]
         notice = f"No trigger ({', '.join(idle)}) will fire: this version cannot publish pipelines."
@@ -79,15 +80,18 @@ class _Compiler:
             keys.reducers,
             keys.queue,
             keys.priority,
+            keys.retention,
             body,
+            frozenset(self._names_used),
+            any(step.record != "full" for step in self._keys),
             (notice,) if idle else (),
         )
 
     def _body(
-        self, owner: PipelineKeys | StepKeys, place: tuple[str, ...], in_timed_block: bool
+        self, owner: PipelineKeys | StepKeys, place: tuple[str, ...], block: Step | None
     ) -> Body:
         by_id = {
-            id: self._step(id, written, (*place, "steps", id), in_timed_block)
+            id: self._step(id, written, (*place, "steps", id), block)
             for id, written in (owner.steps or {}).items()
         }
         for step in by_id.values():
@@ -98,7 +102,7 @@ class _Compiler:
         self._check_reach(body, place)
         return body
 
-    def _step(self, id: str, written: Any, place: tuple[str, ...], in_timed_block: bool) -> Step:
+    def _step(self, id: str, written: Any, place: tuple[str, ...], block: Step | None) -> Step:
         findings = self._findings
         if not NAME.fullmatch(id):
             findings.add(place, "has an id that is not up to 200 letters, digits, '_' and '-'.")
@@ -127,8 +131,11 @@ class _Compiler:
             continues_on_error=policy.on_error == "continue",
             effect=policy.effect or (type.effect if type else "none"),
             runs_in="process" if type and type.runs_in == "process" else policy.runs_in or "worker",
-            must_be_stoppable=in_timed_block or policy.timeout is not None,
+            must_be_stoppable=policy.timeout is not None or bool(block and block.must_be_stoppable),
             description=keys.description,
+            record=block.record if block and policy.record == "full" else policy.record,
+            breakpoint=policy.breakpoint,
+            reads=renderer(keys.reads) if keys.reads else None,
         )
         self._keys[step] = keys
         if keys.condition is not True and check_condition(keys.condition, (*place, "if"), findings):
@@ -139,7 +146,7 @@ class _Compiler:
             prepare_settings(step, type, findings)
         self._check_keys_fit(step, keys)
         if kind == "block":
-            step.body = self._body(keys, place, step.must_be_stoppable)
+            step.body = self._body(keys, place, step)
         return step
 
     def _policy(self, keys: StepKeys, is_task: bool) -> Policy:
@@ -158,6 +165,10 @@ class _Compiler:
         unusable += [] if step.kind == "task" else _TASK_ONLY
         for key in keys.model_fields_set.intersection(unusable):
             self._findings.add((*step.place, key), f"has {key!r}, which {step.uses} does not take.")
+        if step.record == "none" and (step.effect != "none" or step.save):
+            has = "saves to the state" if step.save else "has an effect"
+            phrase = f"cannot have 'record: none': it {has}, so it cannot be computed again."
+            self._findings.add((*step.place, "record"), f"{phrase} Use 'record: sealed'.")
         if step.kind == "block" and not keys.steps:
             self._findings.add(step.place, "needs nested 'steps', beside 'with'.")
         if step.type.runs_in == "process" and keys.runs_in == "worker":
@@ -235,13 +246,15 @@ class _Compiler:
     ) -> None:
         for step in body.by_id.values():
             keys, view = self._keys[step], seen.within(body, step)
-            view.check(keys.condition, (*step.place, "if"))
-            for name, value in step.written_settings.items():
-                if step.type and name not in step.type.verbatim:
-                    view.check(value, (*step.place, "with", name))
+            step.condition_references = view.check(keys.condition, (*step.place, "if"))
+            verbatim = step.type.verbatim if step.type else step.written_settings.keys()
+            live = {k: v for k, v in step.written_settings.items() if k not in verbatim}
+            step.references = view.check({"with": live, "reads": keys.reads}, step.place)
+            self._names_used.update(name for name, _ in step.references | step.condition_references)
             if step.body:
                 self._check_references(view, step.body, keys, step.place)
-        seen.within(body, None).check(owner.output, (*place, "output"))
+        body.references = seen.within(body, None).check(owner.output, (*place, "output"))
+        self._names_used.update(name for name, _ in body.references)
 
 
 def _advice_on_need(need: str, step: Step, by_id: dict[str, Step]) -> str:

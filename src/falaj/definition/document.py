@@ -9,14 +9,17 @@ from falaj.definition.durations import parse_duration
 
 Reducer = Literal["append", "sum", "merge", "replace"]
 Join = Literal["auto", "any", "all"]
+Record = Literal["full", "sealed", "none"]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 Duration = Annotated[float | None, BeforeValidator(parse_duration)]
 
+DEFAULT_RETENTION = 30 * 86400.0
+
 PLANNED_KEYS = frozenset(
     {
-        *("breakpoint", "compensate", "reads", "record", "throttle"),
+        *("compensate", "throttle"),
         *("compensate_on_failure", "concurrency", "deadline", "limits", "on_cancel"),
-        *("on_failure", "prune_state_after", "retention", "start"),
+        *("on_failure", "prune_state_after", "start"),
     }
 )
 """Part of the language, but not of this version: refused, so that none is silently ignored."""
@@ -61,6 +64,8 @@ class Policy(_Keys):
     effect: Effect | None = None
     runs_in: Placement | None = None
     save: Name | None = None
+    record: Record = "full"
+    breakpoint: bool = False
 
 
 class StepKeys(Policy):
@@ -69,6 +74,7 @@ class StepKeys(Policy):
     needs: Annotated[list[str], BeforeValidator(_as_list)] = []
     condition: Any = Field(True, alias="if")
     output_schema: Any = Field(None, alias="schema")
+    reads: Annotated[list[str], BeforeValidator(_as_list)] = []
     steps: dict[str, Any] | None = None
     output: Any = None
     description: str | None = None
@@ -107,5 +113,6 @@ class PipelineKeys(_Keys):
     reducers: dict[str, Reducer] = {}
     triggers: dict[str, Trigger] = {}
     defaults: Policy | None = None
+    retention: Duration = DEFAULT_RETENTION
     queue: Name = "default"
     priority: int = Field(0, ge=-(2**31), lt=2**31)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from falaj.contract.step_type import Effect, Kind, Placement, Settings, StepType
-from falaj.definition.document import Join, Reducer, Retry
-from falaj.definition.templates import Renderer
+from falaj.definition.document import Join, Record, Reducer, Retry
+from falaj.definition.templates import Reference, Renderer
 
 ERROR = "error"
 """The outcome that an `id.error` edge names."""
@@ -47,6 +47,12 @@ class Step:
     must_be_stoppable: bool
     """It, or a block around it, has a timeout."""
     description: str | None
+    record: Record
+    breakpoint: bool
+    reads: Renderer | None = None
+    references: frozenset[Reference] = frozenset()
+    """What its settings and `reads` refer to."""
+    condition_references: frozenset[Reference] = frozenset()
     position: int = 0
     """Its place in dependency order, with ties in document order."""
     condition: Renderer | None = None
@@ -63,6 +69,11 @@ class Step:
     alternatives: Mapping[int, frozenset[int]] = field(default_factory=dict)
     """For a group of edges, the groups that are never live together with it."""
 
+    @property
+    def name(self) -> str:
+        """Its id after those of the blocks around it, such as `each.fetch`."""
+        return ".".join(self.place[1::2])
+
 
 @dataclass(eq=False, repr=False)
 class Body:
@@ -72,6 +83,13 @@ class Body:
     """In dependency order."""
     by_id: dict[str, Step]
     output: Renderer | None = None
+    references: frozenset[Reference] = frozenset()
+    """What its `output` refers to."""
+
+    def walk(self) -> Iterator[Step]:
+        for step in self.steps:
+            yield step
+            yield from step.body.walk() if step.body else ()
 
     @cached_property
     def ancestors(self) -> list[int]:
@@ -103,6 +121,10 @@ class Graph:
     reducers: dict[str, Reducer]
     queue: str
     priority: int
+    retention: float | None
     body: Body
+    names_used: frozenset[str]
+    """Every name that one of its templates starts from, such as `secrets`."""
+    has_private_steps: bool
     notices: tuple[str, ...] = ()
     """What a user should know about a document that passed its checks."""

@@ -9,9 +9,20 @@ from typing import Any
 from falaj.contract.errors import suggest
 from falaj.definition.findings import Findings
 from falaj.definition.graph import Body, Step
-from falaj.definition.templates import Path, TemplateError, template, templates_in
+from falaj.definition.templates import Path, Reference, TemplateError, template, templates_in
 
-NAMES = ("inputs", "data", "steps", "state", "errors", "run", "event", "idempotency_key")
+NAMES = (
+    "inputs",
+    "data",
+    "steps",
+    "state",
+    "errors",
+    "run",
+    "event",
+    "idempotency_key",
+    "vars",
+    "secrets",
+)
 ITEM_NAMES = ("item", "index")
 
 
@@ -27,7 +38,9 @@ class References:
     def within(self, body: Body, step: Step | None) -> References:
         return References(self.inputs, self.findings, ((body, step), *self.levels))
 
-    def check(self, value: Any, place: Path) -> None:
+    def check(self, value: Any, place: Path) -> frozenset[Reference]:
+        """Returns what the templates in `value` refer to."""
+        found: set[Reference] = set()
         for at, source in templates_in(value, place):
             try:
                 references = template(source).references
@@ -38,6 +51,8 @@ class References:
             # What follows the hyphen in an id was read as another name, which is no second fault.
             for fault in [fault for fault in faults if fault.endswith("].")] or faults:
                 self.findings.add(at, fault)
+            found |= references
+        return frozenset(found)
 
     def _fault(self, name: str, key: str | None) -> str | None:
         names = NAMES + ITEM_NAMES if len(self.levels) > 1 else NAMES

@@ -13,7 +13,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from falaj.contract.errors import suggest
 from falaj.definition.filters import FILTERS
-from falaj.definition.templates import Names, TemplateError
+from falaj.definition.templates import Names, Reference, TemplateError
+from falaj.values.private_copy import LazyMapping
 from falaj.values.table import Table
 
 
@@ -25,7 +26,8 @@ class _Missing(StrictUndefined):
         owner, name = self._undefined_obj, self._undefined_name
         if self._undefined_hint is None and isinstance(name, str):
             if isinstance(owner, Mapping):
-                return f"there is no key {name!r}. {suggest(name, map(str, owner))}"
+                advice = owner.advice if isinstance(owner, LazyMapping) else ""
+                return f"there is no key {name!r}. {suggest(name, map(str, owner), advice)}"
             if isinstance(owner, Table):
                 return f"the table has no column {name!r}. {suggest(name, owner.columns)}"
             if owner is None:
@@ -92,8 +94,7 @@ class Template:
         self.source = source
         self.expression: str | None = None
         """Its text, if the template is one expression and so keeps the value's type."""
-        self.references: set[tuple[str, str | None]] = set()
-        """Each name that it uses, with the key that it asks of it, if any."""
+        self.references: set[Reference] = set()
         self._path: list[str] | None = None
         # Most templates are a plain path, which needs neither Jinja's parser nor its compiler.
         if (path := _PATH.fullmatch(source)) and path[1] not in _LITERALS:
@@ -114,7 +115,7 @@ class Template:
             raise TemplateError(message.rstrip(".?") + _mark(message)) from None
         except RecursionError:
             raise TemplateError("it is nested too deeply.") from None
-        self.references = {(name, None) for name in names} | set(_keys_asked(tree, names))
+        self.references = set(_references(tree, names))
         parts = [part for node in tree.body for part in getattr(node, "nodes", (node, node))]
         whole = _ONE_EXPRESSION.fullmatch(self.source.strip())
         if whole and len(parts) == 1:
@@ -162,18 +163,17 @@ def _require_known_filters(tree: nodes.Template) -> None:
                 raise TemplateSyntaxError(f"there is no {noun} {node.name!r}. {advice}", 1)
 
 
-def _keys_asked(tree: nodes.Template, names: set[str]) -> Iterator[tuple[str, str]]:
+def _references(tree: nodes.Template, names: set[str]) -> Iterator[Reference]:
     methods = {id(call.node) for call in tree.find_all(nodes.Call)}
+    keys = {}
     for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
         assert isinstance(node, nodes.Getattr | nodes.Getitem)
-        if (
-            isinstance(node.node, nodes.Name)
-            and node.node.name in names
-            and id(node) not in methods
-        ):
-            key = node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
-            if isinstance(key, str):
-                yield node.node.name, key
+        key = node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
+        if isinstance(key, str) and id(node) not in methods:
+            keys[id(node.node)] = key
+    for use in tree.find_all(nodes.Name):
+        if use.name in names and use.ctx == "load":
+            yield use.name, keys.get(id(use))
 
 
 read_template = lru_cache(maxsize=65_536)(Template)

@@ -15,6 +15,9 @@ Names = Callable[[str], Any]
 
 Renderer = Callable[[Names], Any]
 
+Reference = tuple[str, str | None]
+"""A name that a template uses, and the key that it asks of it. With no key it may use all of it."""
+
 Path = tuple[str | int, ...]
 
 

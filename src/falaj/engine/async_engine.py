@@ -2,19 +2,19 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from functools import cache, partial
+from datetime import timedelta
 from typing import Any, Self, get_args
-
-from msgspec.structs import replace
 
 import falaj.steps  # noqa: F401  Registers the built-in step types without a search for them.
 from falaj.contract.clock import Clock
 from falaj.contract.errors import InputError, RefusedError, suggest
 from falaj.contract.operations import Operations
 from falaj.contract.results import (
-    ENDED,
+    AT_REST,
     LogLine,
+    Pruned,
     Run,
     RunStatus,
     RunSummary,
@@ -22,31 +22,27 @@ from falaj.contract.results import (
     StepEvent,
     Value,
 )
+from falaj.contract.stand_ins import StandIns
+from falaj.definition.durations import parse_duration
 from falaj.definition.pipeline import Pipeline
-from falaj.engine import presenting
+from falaj.engine import configuring, continuing, presenting, rerunning, starting
 from falaj.engine.backend import Backend, Work
 from falaj.engine.finding import find_run, find_step, no_such_run
-from falaj.engine.retrying import plan_retry
+from falaj.engine.inspecting import step_detail
 from falaj.engine.settings import read_settings
 from falaj.execution.modules import ScriptReachedItsRun, is_importing
-from falaj.launch.new_run import Home, check_name, new_run
-from falaj.machine.entries import Entry, Resumed, pack_entries
-from falaj.machine.fold import apply, replay
+from falaj.launch.new_run import Home, check_name
+from falaj.machine.entries import Options
+from falaj.machine.fold import apply
 from falaj.machine.state import RunState
-from falaj.machine.summaries import summarise
 from falaj.storage.database import UnavailableError
-from falaj.storage.rows import Append, RunRow
-from falaj.values.encode import is_small
-from falaj.worker.lease import this_process
+from falaj.storage.rows import RunRow
 from falaj.worker.loading import Loaded
-from falaj.worker.worker import builder_functions
 
 Definition = Pipeline | Mapping[str, Any] | str | os.PathLike[str]
 """A pipeline, a document, or the path of one."""
 
 FOLLOW_SECONDS = 0.1
-
-_AT_REST = ENDED | {"paused"}
 
 
 class AsyncEngine(Operations[Definition]):
@@ -66,6 +62,7 @@ class AsyncEngine(Operations[Definition]):
         work: Work = True,
         queues: Sequence[str] | None = None,
         clock: Clock | None = None,
+        stand_ins: StandIns | None = None,
     ) -> None:
         check_name("workspace", workspace)
         check_name("environment", environment)
@@ -73,7 +70,7 @@ class AsyncEngine(Operations[Definition]):
         self._home = Home(workspace, environment)
         self._work: Work = False if is_importing.get() else work
         self._queues = (queues,) if isinstance(queues, str) else tuple(queues or ())
-        self._clock = clock or Clock()
+        self._clock, self._stand_ins = clock or Clock(), stand_ins
         self._backend: Backend | None = None
         self._opening = asyncio.Lock()
         self._is_closed = False
@@ -101,14 +98,19 @@ class AsyncEngine(Operations[Definition]):
                 if self._is_closed:
                     raise RefusedError("This engine is closed. Open another.")
                 if self._backend is None:
-                    self._backend = await Backend.open(
-                        self._settings, self._clock, self._work, self._queues
-                    )
+                    backend = Backend(self._settings, self._home, self._clock)
+                    await backend.open(self._work, self._queues, self._stand_ins)
+                    self._backend = backend
         return self._backend
+
+    @property
+    def _is_empty(self) -> bool:
+        """Looking at nothing should not make a database."""
+        return self._backend is None and not self._settings.has_database
 
     async def _find(self, run: str | Run) -> tuple[Backend, RunRow]:
         reference = _reference(run)
-        if self._backend is None and not self._settings.has_database:
+        if self._is_empty:
             raise no_such_run(reference, self._home)
         backend = await self._open()
         return backend, await find_run(backend.store, self._home, reference)
@@ -123,45 +125,19 @@ class AsyncEngine(Operations[Definition]):
         inputs: Mapping[str, Any] | None = None,
         *,
         key: str | None = None,
+        breaks: Collection[str] = (),
+        dry_run: bool = False,
     ) -> Run:
         version = _as_pipeline(pipeline).check()
+        options = Options(starting.step_names(version, breaks), dry_run)
+        if key is not None:
+            check_name("key", key)
+            if dry_run:
+                raise RefusedError("A dry run takes no key: it would stand in for the real run.")
         backend = await self._open()
-        given = {} if inputs is None else inputs
-        make = partial(
-            new_run,
-            version,
-            given,
-            key,
-            self._home,
-            backend.blobs,
-            this_process(),
-            self._clock.now(),
-        )
-        new, begun = make() if is_small(given) else await asyncio.to_thread(make)
-        worker, queued = backend.worker, replace(new.row)
-        if worker and worker.would_take(new.row):
-            new.row.status, new.row.worker = "running", worker.services.lease.worker.id
-        backend.loader.remember(version)
-
-        def at_beginning(row: RunRow) -> Loaded:
-            blobs = set(filter(None, (begun.inputs.blob, *begun.inputs.attached)))
-            return Loaded(
-                row, version, replay(row.id, version.graph, [begun]), dict(new.schemas), blobs
-            )
-
-        def on_stored(row: RunRow) -> None:
-            if row.id == queued.id and version.functions and (worker or version.is_local):
-                builder_functions[row.id] = version.functions
-            if worker and row.id == queued.id and row.worker:
-                worker.carry(at_beginning(row))
-            elif worker and row.status not in _AT_REST:
-                worker.invite(row)
-
-        row = await backend.committer.create(new, on_stored)
-        if row.id != queued.id:
-            await asyncio.to_thread(backend.blobs.remove, queued.id)
-            return await self.get(row.id)
-        return presenting.to_run(queued, cache(lambda: at_beginning(queued)), backend.blobs)
+        new = await starting.draft(backend, version, {} if inputs is None else inputs, options)
+        new.row.key = key
+        return await starting.launch(backend, new)
 
     async def run(
         self,
@@ -169,8 +145,29 @@ class AsyncEngine(Operations[Definition]):
         inputs: Mapping[str, Any] | None = None,
         *,
         key: str | None = None,
+        breaks: Collection[str] = (),
+        dry_run: bool = False,
     ) -> Run:
-        return await self._see_through((await self.start(pipeline, inputs, key=key)).id)
+        run = await self.start(pipeline, inputs, key=key, breaks=breaks, dry_run=dry_run)
+        return await self._see_through(run.id)
+
+    async def rerun(
+        self,
+        run: str | Run,
+        *,
+        pipeline: Definition | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        from_step: Collection[str] = (),
+        breaks: Collection[str] = (),
+        repeat: Collection[str] = (),
+        set: Mapping[str, Any] | None = None,
+        dry_run: bool = False,
+        wait: bool = True,
+    ) -> Run:
+        edited = None if pipeline is None else _as_pipeline(pipeline)
+        asked = rerunning.Rerun(edited, inputs or {}, from_step, breaks, repeat, set, dry_run)
+        new = await rerunning.rerun(*await self._load(run), asked)
+        return await self._see_through(new.id) if wait else new
 
     async def _see_through(self, id: str) -> Run:
         """A caller who is interrupted, as in a notebook, leaves the run paused."""
@@ -203,12 +200,14 @@ class AsyncEngine(Operations[Definition]):
                     raise
             else:
                 id, has_seen_it = row.id, True
-                if row.status in _AT_REST:
-                    return await self._present(backend, row)
+                if row.status in AT_REST:
+                    return await presenting.stored_run(backend, row)
             await asyncio.sleep(pause := min(pause * 1.5, FOLLOW_SECONDS))
 
     async def follow(self, run: str | Run) -> AsyncIterator[StepEvent]:
         backend, row = await self._find(run)
+        if row.pruned:
+            return
         state, seen = RunState(row.id, (await backend.loader.version(row)).graph), -1
         at_rest = asyncio.ensure_future(self.wait(row.id))
         try:
@@ -221,7 +220,7 @@ class AsyncEngine(Operations[Definition]):
                     entries = []
                 for entry in entries:
                     apply(state, entry)
-                    if path := getattr(entry, "step", None):
+                    if (path := getattr(entry, "step", None)) in state.nodes:
                         yield presenting.to_event(state.nodes[path], entry.at, backend.blobs)
                 state.agenda.clear()
                 if is_last:
@@ -230,14 +229,17 @@ class AsyncEngine(Operations[Definition]):
         finally:
             at_rest.cancel()
 
-    async def resume(self, run: str | Run, *, wait: bool = True) -> Run:
+    async def resume(
+        self,
+        run: str | Run,
+        *,
+        step: bool = False,
+        repeat: Collection[str] = (),
+        set: Mapping[str, Any] | None = None,
+        wait: bool = True,
+    ) -> Run:
         backend, row = await self._find(run)
-        if row.status not in ENDED:
-            _require_its_functions(row)
-            if row.status == "paused":
-                await self._queue_again(backend, row, Resumed(self._clock.now()), {})
-            elif backend.worker:
-                backend.worker.invite(row)
+        await continuing.resume(backend, row, step, repeat, set)
         return await (self._see_through(row.id) if wait else self.get(row.id))
 
     async def retry(
@@ -249,33 +251,8 @@ class AsyncEngine(Operations[Definition]):
         wait: bool = True,
     ) -> Run:
         backend, loaded = await self._load(run)
-        row, steps = loaded.row, [repeat] if isinstance(repeat, str) else repeat
-        plan = await asyncio.to_thread(
-            plan_retry, loaded, steps, set or {}, backend.blobs, self._clock.now()
-        )
-        _require_its_functions(row)
-        if not await self._queue_again(backend, row, *plan):
-            raise RefusedError(f"Someone else has just retried run {row.id}.")
-        return await (self._see_through(row.id) if wait else self.get(row.id))
-
-    async def _queue_again(
-        self, backend: Backend, row: RunRow, entry: Entry, schemas: dict[str, bytes]
-    ) -> bool:
-        """Append to a run that has no worker, unless someone else does so first."""
-        part = Append(
-            row.number,
-            row.claim,
-            row.sequence + 1,
-            pack_entries([entry]),
-            None,
-            schemas,
-            "queued",
-            True,
-        )
-        committed = await backend.store.commit([], [part])
-        if backend.worker:
-            backend.worker.invite(row)
-        return bool(committed.accepted)
+        await continuing.retry(backend, loaded, repeat, set)
+        return await (self._see_through(loaded.row.id) if wait else self.get(loaded.row.id))
 
     async def interrupt(self, run: str | Run) -> Run:
         backend, row = await self._find(run)
@@ -292,10 +269,7 @@ class AsyncEngine(Operations[Definition]):
         await (worker.until_idle() if until_idle else asyncio.Event().wait())
 
     async def get(self, run: str | Run) -> Run:
-        return await self._present(*await self._find(run))
-
-    async def _present(self, backend: Backend, row: RunRow) -> Run:
-        return presenting.loaded_run(await backend.loader.load(row), backend.blobs)
+        return await presenting.stored_run(*await self._find(run))
 
     async def runs(self, *, status: RunStatus | None = None, limit: int = 20) -> list[RunSummary]:
         if status is not None and status not in get_args(RunStatus):
@@ -304,20 +278,14 @@ class AsyncEngine(Operations[Definition]):
             )
         if not 0 < limit < 2**31:
             raise InputError(f"The limit must be a positive number, not {limit}.")
-        if self._backend is None and not self._settings.has_database:
+        if self._is_empty:
             return []
         store, home = (await self._open()).store, self._home
         rows = await store.newest_runs(home.workspace, home.environment, limit, status)
         return [presenting.to_summary(row) for row in rows]
 
     async def step(self, run: str | Run, step: str) -> StepDetail:
-        backend, loaded = await self._load(run)
-        node = find_step(loaded.state, step)
-        output = presenting.source_value(loaded, backend.blobs, node.output)
-        logs = presenting.to_log_lines(await backend.store.logs(loaded.row), step)
-        return StepDetail(
-            step, summarise(node), output, presenting.schema_of_output(loaded, node, output), logs
-        )
+        return await step_detail(*await self._load(run), step)
 
     async def value(self, run: str | Run, step: str | None = None) -> Value:
         backend, loaded = await self._load(run)
@@ -335,6 +303,50 @@ class AsyncEngine(Operations[Definition]):
             find_step((await backend.loader.load(row)).state, step)
         return presenting.to_log_lines(await backend.store.logs(row), step)
 
+    async def set_variable(self, name: str, value: Any) -> None:
+        await configuring.set_variable(await self._open(), name, value)
+
+    async def variables(self) -> dict[str, Any]:
+        return (
+            {}
+            if self._is_empty
+            else await (await self._open()).environments.variables(*self._home.place)
+        )
+
+    async def delete_variable(self, name: str) -> None:
+        await configuring.delete(await self._open(), "variable", name)
+
+    async def set_secret(self, name: str, value: str) -> None:
+        await configuring.set_secret(await self._open(), name, value)
+
+    async def secrets(self) -> list[str]:
+        return (
+            []
+            if self._is_empty
+            else await (await self._open()).environments.secret_names(*self._home.place)
+        )
+
+    async def delete_secret(self, name: str) -> None:
+        await configuring.delete(await self._open(), "secret", name)
+
+    async def prune(self, older_than: str | float | timedelta | None = None) -> Pruned:
+        try:
+            age = parse_duration(
+                older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
+            )
+        except ValueError as error:
+            raise InputError(f"The age to prune from {error}.") from None
+        if self._is_empty:
+            return Pruned(0, 0)
+        backend, now = await self._open(), self._clock.now()
+        if age is None:
+            pruned = await backend.pruner.prune_expired(now)
+        else:
+            pruned = await backend.pruner.prune_older(now - age, now, *self._home.place)
+        if backend.worker:
+            backend.worker.forget_completed()
+        return Pruned(pruned.runs, pruned.bytes + await backend.pruner.sweep_strays(time.time()))
+
 
 def _reference(run: str | Run) -> str:
     return run if isinstance(run, str) else run.id
@@ -346,12 +358,3 @@ def _as_pipeline(definition: Definition) -> Pipeline:
     if isinstance(definition, Mapping):
         return Pipeline.from_dict(definition)
     return Pipeline.load(definition)
-
-
-def _require_its_functions(row: RunRow) -> None:
-    if row.pinned_to not in (None, this_process()):
-        raise RefusedError(
-            f"Run {row.id} calls a closure, a lambda or a notebook's function, which only the "
-            "process that started it has. Put such functions at the top of a module or script "
-            "for a run that any process can continue."
-        )

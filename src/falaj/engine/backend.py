@@ -1,51 +1,47 @@
 """An engine's open database, blob store and worker."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from falaj.contract.clock import Clock
+from falaj.contract.stand_ins import StandIns
 from falaj.engine.settings import EngineSettings
+from falaj.launch.new_run import Home
 from falaj.storage.blobs import LocalBlobs
+from falaj.storage.cipher import Cipher
 from falaj.storage.database import database_at
 from falaj.storage.leases import Leases
 from falaj.storage.store import Store
-from falaj.worker.committer import Committer
 from falaj.worker.lease import Lease
-from falaj.worker.loading import Loader
 from falaj.worker.services import Services
+from falaj.worker.stores import Stores
 from falaj.worker.worker import Worker
 
 Work = bool | Literal["own"]
 
 
-@dataclass(slots=True)
-class Backend:
-    store: Store
-    blobs: LocalBlobs
-    loader: Loader
-    committer: Committer
-    worker: Worker | None = None
+class Backend(Stores):
+    def __init__(self, settings: EngineSettings, home: Home, clock: Clock) -> None:
+        cipher = Cipher(settings.encryption_key, settings.key_file)
+        super().__init__(Store(database_at(settings.database)), LocalBlobs(settings.blobs), cipher)
+        self._settings, self.home, self.clock = settings, home, clock
+        self.worker: Worker | None = None
 
-    @classmethod
-    async def open(
-        cls, settings: EngineSettings, clock: Clock, work: Work, queues: Sequence[str]
-    ) -> "Backend":
-        settings.make_home()
-        store = Store(database_at(settings.database))
-        backend = cls(store, LocalBlobs(settings.blobs), Loader(store), Committer(store))
+    async def open(self, work: Work, queues: Sequence[str], stand_ins: StandIns | None) -> None:
+        settings = self._settings
         try:
-            await store.database.open()
+            settings.make_home()
+            await self.store.database.open()
             if work:
-                leases = Leases(store, clock)
-                lease = Lease(leases, settings.database, settings.lease)
-                services = Services(backend.blobs, clock, backend.committer, lease)
-                backend.worker = Worker(services, leases, backend.loader, queues, work is True)
-                await backend.worker.start()
+                leases = Leases(self.store, self.clock)
+                services = Services(
+                    self, self.clock, Lease(leases, settings.database, settings.lease), stand_ins
+                )
+                self.worker = Worker(services, leases, self.pruner, queues, work is True)
+                await self.worker.start()
         except BaseException:
-            await backend.close()
+            await self.close()
             raise
-        return backend
 
     async def close(self) -> None:
         try:

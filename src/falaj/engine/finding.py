@@ -18,7 +18,7 @@ def no_such_run(reference: str, home: Home) -> NotFoundError:
 
 async def find_run(store: Store, home: Home, reference: str) -> RunRow:
     """A whole id comes first, then `last`, then a key, then a prefix of an id."""
-    place = (home.workspace, home.environment)
+    place = home.place
     by_prefix = []
     if re.fullmatch(r"[0-9a-f]+", reference):
         candidates = await store.runs_by_prefix(reference)

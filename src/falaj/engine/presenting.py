@@ -1,24 +1,26 @@
 """A run's state, as the results that operations return."""
 
-import json
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 from falaj.contract.errors import RefusedError, StorageError
 from falaj.contract.results import LogLine, Run, RunSummary, StepEvent, Value
+from falaj.definition.version import Version
 from falaj.execution.modules import RunCode
+from falaj.launch.new_run import Draft
+from falaj.machine.entries import Begun, Options
 from falaj.machine.sources import NULL, Source
-from falaj.machine.state import Node
-from falaj.machine.summaries import moment, summarise
+from falaj.machine.state import NO_OPTIONS, Node
+from falaj.machine.summaries import moment, summarise, waits
 from falaj.storage.blobs import LocalBlobs
 from falaj.storage.rows import RunRow
 from falaj.values.decode import Reader
-from falaj.values.encode import encode_inline
 from falaj.values.stored import Stored
 from falaj.values.table import Table
 from falaj.worker.loading import Loaded, unpack_logs
 from falaj.worker.run_values import RunValues
+from falaj.worker.stores import Stores
 
 
 def _heading(row: RunRow) -> dict[str, Any]:
@@ -45,7 +47,7 @@ def lazy_value(
         run = loaded()
         importer = RunCode(run.version.origin, {}).find if may_import else None
         try:
-            return read(RunValues(run.state, Reader(blobs, run.schemas, importer)), run)
+            return read(RunValues(run.state, Reader(blobs, run.state.schemas, importer)), run)
         except FileNotFoundError as error:
             raise StorageError(f"The stored output {error.filename} is missing.") from None
 
@@ -56,7 +58,9 @@ def source_value(loaded: Loaded, blobs: LocalBlobs, source: Source) -> Value:
     return lazy_value(lambda: loaded, blobs, lambda values, _: values.get(source))
 
 
-def to_run(row: RunRow, loaded: Callable[[], Loaded], blobs: LocalBlobs) -> Run:
+def _run(
+    row: RunRow, version: Version, options: Options, loaded: Callable[[], Loaded], blobs: LocalBlobs
+) -> Run:
     """`loaded` is called only for what is asked, and must give a state that no longer changes."""
     return Run(
         **_heading(row),
@@ -71,11 +75,37 @@ def to_run(row: RunRow, loaded: Callable[[], Loaded], blobs: LocalBlobs) -> Run:
             loaded, blobs, lambda values, run: values.state_at(run.state.root, None)
         ),
         load_steps=lambda: {node.path: summarise(node) for node in loaded().state.root.walk()},
+        waiting_for=waits(loaded().state) if row.status in ("paused", "waiting") else (),
+        file=version.origin.file,
+        dry_run=options.dry_run,
+        rerun_of=options.rerun_of,
+        notices=options.notices,
     )
 
 
+def new_run(row: RunRow, draft: Draft, loaded: Callable[[], Loaded], blobs: LocalBlobs) -> Run:
+    options = next(entry.options for entry in draft.entries if isinstance(entry, Begun))
+    return _run(row, draft.version, options or NO_OPTIONS, loaded, blobs)
+
+
 def loaded_run(loaded: Loaded, blobs: LocalBlobs) -> Run:
-    return to_run(loaded.row, lambda: loaded, blobs)
+    return _run(loaded.row, loaded.version, loaded.state.options, lambda: loaded, blobs)
+
+
+async def stored_run(stores: Stores, row: RunRow) -> Run:
+    if not row.pruned:
+        return loaded_run(await stores.loader.load(row), stores.blobs)
+    nothing, no_keys = Value(lambda _: None), Value(lambda _: {})
+    notice = "This run has been pruned: its inputs, steps and output are gone."
+    return Run(
+        **_heading(row),
+        error=None,
+        stored_inputs=no_keys,
+        stored_output=nothing,
+        stored_state=no_keys,
+        load_steps=dict,
+        notices=(notice,),
+    )
 
 
 def output_source(loaded: Loaded, node: Node | None) -> Source:
@@ -90,14 +120,6 @@ def output_source(loaded: Loaded, node: Node | None) -> Source:
     if node.status in ("completed", "skipped") or (node.handled and node.step.continues_on_error):
         return node.output
     raise RefusedError(f"Step {node.path!r} has no output: its status is {node.status}.")
-
-
-def schema_of_output(loaded: Loaded, node: Node, value: Value) -> dict[str, Any] | None:
-    if node.status != "completed":
-        return None
-    if isinstance(node.output, Stored):
-        return dict(json.loads(loaded.schemas[node.output.schema]))
-    return dict(json.loads(encode_inline(value.peek())[1].json))
 
 
 def to_event(node: Node, at: float, blobs: LocalBlobs) -> StepEvent:

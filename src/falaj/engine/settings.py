@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from falaj.contract.errors import StorageError
@@ -20,10 +20,18 @@ class EngineSettings:
     home: Path
     blobs: Path
     lease: float
+    encryption_key: str | None = field(repr=False)
 
     @property
     def has_database(self) -> bool:
         return is_postgres(self.database) or os.path.exists(self.database)
+
+    @property
+    def key_file(self) -> Path:
+        """Like the blobs, it stays with a SQLite file that is kept outside the home."""
+        is_apart = not is_postgres(self.database) and Path(self.database).parent != self.home
+        file = Path(self.database)
+        return file.with_name(f"{file.name}-key") if is_apart else self.home / "key"
 
     def make_home(self) -> None:
         """Runs hold users' data, so the folder is private and kept out of git."""
@@ -57,7 +65,7 @@ def read_settings(database: str | None, home: str | os.PathLike[str] | None) -> 
         if "://" in storage.removeprefix("file://"):
             raise StorageError("In this version FALAJ_STORAGE_URL must name a folder.")
         blobs = _absolute(storage.removeprefix("file://"))
-    return EngineSettings(url, folder, blobs, _lease())
+    return EngineSettings(url, folder, blobs, _lease(), os.environ.get("FALAJ_ENCRYPTION_KEY"))
 
 
 def _lease() -> float:

@@ -45,6 +45,8 @@ class _Loop:
         except BaseException:  # Ctrl-C.
             self._loop.call_soon_threadsafe(lambda: tasks[0].cancel())
             raise
+        if task.cancelled():
+            raise RefusedError("This engine is closed. Open another.")
         return task.result()
 
     def shut_down(self, engine: AsyncEngine) -> None:
@@ -107,6 +109,7 @@ class Engine:
     wait = _blocking(AsyncEngine.wait)
     resume = _blocking(AsyncEngine.resume)
     retry = _blocking(AsyncEngine.retry)
+    rerun = _blocking(AsyncEngine.rerun)
     interrupt = _blocking(AsyncEngine.interrupt)
     work = _blocking(AsyncEngine.work)
     get = _blocking(AsyncEngine.get)
@@ -115,6 +118,13 @@ class Engine:
     value = _blocking(AsyncEngine.value)
     output = _blocking(AsyncEngine.output)
     logs = _blocking(AsyncEngine.logs)
+    set_variable = _blocking(AsyncEngine.set_variable)
+    variables = _blocking(AsyncEngine.variables)
+    delete_variable = _blocking(AsyncEngine.delete_variable)
+    set_secret = _blocking(AsyncEngine.set_secret)
+    secrets = _blocking(AsyncEngine.secrets)
+    delete_secret = _blocking(AsyncEngine.delete_secret)
+    prune = _blocking(AsyncEngine.prune)
 
     def follow(self, run: str | Run) -> Iterator[StepEvent]:
         events = self._engine.follow(run)

@@ -27,6 +27,8 @@ class Fault:
     error: StepError
     is_final: bool
     """Another attempt would fail the same way."""
+    is_cut_short: bool = False
+    """The code did not get to say how it went."""
 
 
 def storable_text(text: str) -> str:

@@ -15,15 +15,17 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import reduce
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from falaj.contract.errors import PermanentError, suggest
 from falaj.definition.functions import LOCAL
 from falaj.definition.version import Origin
+from falaj.execution.live_digest import live_digest
+from falaj.execution.source_digest import source_digest
 from falaj.values.classes import PRIVATE_PACKAGE
 
 is_importing: ContextVar[bool] = ContextVar("is_importing", default=False)
@@ -42,7 +44,7 @@ def _stamp(file: str) -> tuple[int, int] | None:
         status = os.stat(file)
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_size
+    return status.st_ctime_ns, status.st_size
 
 
 class _Package:
@@ -54,6 +56,8 @@ class _Package:
         self.name = f"{PRIVATE_PACKAGE}{next(self._numbers)}"
         self.folders = folders
         self.stamps: dict[str, tuple[int, int] | None] = {}
+        self.sources: dict[str, bytes] = {}
+        self.digests: dict[str, str | None] = {}
         self.builtins = {**vars(builtins), "__import__": self._import_statement}
         spec = ModuleSpec(self.name, None, is_package=True)
         spec.submodule_search_locations = list(folders)
@@ -61,6 +65,13 @@ class _Package:
 
     def is_current(self) -> bool:
         return all(_stamp(file) == stamp for file, stamp in list(self.stamps.items()))
+
+    def read(self, file: str) -> bytes:
+        """Each file once, so that what is digested is what is run."""
+        if file not in self.sources:
+            self.stamps[file] = _stamp(file)
+            self.sources.setdefault(file, Path(file).read_bytes())
+        return self.sources[file]
 
     def true_name(self, name: str) -> str:
         """`name` under this package if it lies in these folders, unless the program has it too."""
@@ -98,11 +109,11 @@ class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         """Cached bytecode would miss an edit made within the same second."""
         linecache.cache.pop(self.path, None)
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        source = _by_name[self.name.partition(".")[0]].read(self.path)
+        return compile(source, self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
         package = _by_name[self.name.partition(".")[0]]
-        package.stamps[self.path] = _stamp(self.path)
         module.__dict__["__builtins__"] = package.builtins
         token = is_importing.set(True)
         try:
@@ -137,7 +148,8 @@ def _package_for(folders: tuple[str, ...]) -> _Package:
             package = _by_folders[folders] = _Package(folders)
             _by_name[package.name] = package
         for folder in folders:  # Its listing may predate a new file.
-            sys.path_importer_cache.pop(folder, None)
+            if finder := sys.path_importer_cache.get(folder):
+                cast(FileFinder, finder).invalidate_caches()
         return package
 
 
@@ -146,7 +158,9 @@ class RunCode:
 
     def __init__(self, origin: Origin, functions: Mapping[str, Callable[..., Any]]) -> None:
         self._folders = (*origin.code_folders, origin.folder)
+        self._functions = functions
         self._found: dict[str, Any] = dict(functions)
+        self._digests: dict[str, tuple[str | None, str | None]] = {}
         self._chosen: _Package | None = None
 
     @property
@@ -159,9 +173,37 @@ class RunCode:
     def builtins(self) -> dict[str, Any]:
         return self._package.builtins
 
-    def has_found(self, reference: str) -> bool:
-        """Whether `find` would answer without importing."""
-        return reference in self._found
+    def is_at_hand(self, reference: str) -> bool:
+        """Whether it can be found and digested without reading a file."""
+        is_digested = reference in self._digests or reference in self._package.digests
+        return reference in self._found and is_digested
+
+    def digests(self, reference: str, inline: str = "") -> tuple[str | None, str | None]:
+        """Of the source behind `module:name`, and of the function if it is the program's own.
+
+        For a `python` step, `inline` is its code.
+        """
+        key = inline or reference
+        if key not in self._digests:
+            module, _, name = reference.partition(":")
+            package = self._package
+            if key not in package.digests:
+                digest = (
+                    None
+                    if module == LOCAL
+                    else source_digest(module, name, self._folders, package.read, inline)
+                )
+                if digest or module == LOCAL:
+                    package.digests[key] = digest
+            # The program may have changed it, or imported it before the file was last edited.
+            function = self._functions.get(reference) or self._programs_own(module, name)
+            self._digests[key] = package.digests.get(key), function and live_digest(function)
+        return self._digests[key]
+
+    def _programs_own(self, module: str, name: str) -> Any:
+        true_name = self._package.true_name(module)
+        loaded = None if true_name.startswith(PRIVATE_PACKAGE) else sys.modules.get(true_name)
+        return reduce(lambda owner, part: getattr(owner, part, None), name.split("."), loaded)
 
     def find(self, reference: str) -> Any:
         if reference not in self._found:

@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from falaj.contract.errors import InputError
 from falaj.definition.inputs import check_given, with_defaults
 from falaj.definition.version import Version
-from falaj.machine.entries import Begun, pack_entries
+from falaj.machine.entries import Begun, Described, Entry, Options, pack_entries
 from falaj.machine.reducers import fault_in_write
+from falaj.machine.state import NO_OPTIONS
 from falaj.storage.rows import NewRun, RunRow
 from falaj.values.decode import Reader
 from falaj.values.encode import encode
@@ -26,6 +29,10 @@ class Home:
     workspace: str
     environment: str
 
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.workspace, self.environment
+
     def holds(self, row: RunRow) -> bool:
         return row.workspace == self.workspace and row.environment == self.environment
 
@@ -35,33 +42,25 @@ def check_name(what: str, name: object) -> None:
         raise InputError(f"A {what} is printable text of 1 to {MAX_KEY} characters, not {name!r}.")
 
 
-def new_run(
-    version: Version,
-    given: Mapping[str, Any],
-    key: str | None,
-    home: Home,
-    blobs: Blobs,
-    process: str,
-    now: float,
-) -> tuple[NewRun, Begun]:
-    """Check and store the inputs. The run exists once the result is committed."""
-    graph, id = version.graph, os.urandom(ID_LENGTH // 2).hex()
-    if key is not None:
-        check_name("key", key)
-    inputs = with_defaults(graph, given)
-    try:
-        encoded = encode(inputs, blobs, id)
-    except UnstorableError as error:
-        raise InputError(f"An input cannot be kept. {error}") from None
-    schemas = {encoded.schema.hash: encoded.schema.json}
-    if graph.inputs is not None:
-        check_given(graph.inputs, Reader(blobs, schemas).read(encoded.stored))
-    for name in graph.reducers.keys() & inputs.keys():
-        if inputs[name] is not None and (
-            fault := fault_in_write(graph.reducers[name], inputs[name])
-        ):
-            raise InputError(f"The input {name!r} is the first value of that state key: {fault}")
-    row = RunRow(
+@dataclass(slots=True)
+class Draft:
+    """A run that is not stored yet. Entries may still be added to its beginning."""
+
+    row: RunRow
+    version: Version
+    entries: list[Entry]
+
+    def packed(self) -> NewRun:
+        return NewRun(self.row, self.version.stored, pack_entries(self.entries))
+
+
+def new_id() -> str:
+    return os.urandom(ID_LENGTH // 2).hex()
+
+
+def new_row(id: str, version: Version, home: Home, now: float) -> RunRow:
+    graph = version.graph
+    return RunRow(
         id=id,
         workspace=home.workspace,
         environment=home.environment,
@@ -69,13 +68,44 @@ def new_run(
         label=graph.label,
         hash=version.hash,
         version=version.key,
-        key=key,
+        key=None,
         queue=graph.queue,
         priority=graph.priority,
-        pinned_to=process if version.is_local else None,
+        pinned_to=None,
+        rerun_of=None,
+        retention=graph.retention,
         created_at=now,
         status="queued",
         worker=None,
     )
-    begun = Begun(now, encoded.stored)
-    return NewRun(row, version.stored, pack_entries([begun]), schemas), begun
+
+
+def draft_run(
+    version: Version,
+    given: Mapping[str, Any],
+    options: Options,
+    home: Home,
+    blobs: Blobs,
+    now: float,
+) -> Draft:
+    """Check and store the inputs."""
+    graph, id = version.graph, new_id()
+    inputs = with_defaults(graph, given)
+    try:
+        encoded = encode(inputs, blobs, id)
+    except UnstorableError as error:
+        raise InputError(f"An input cannot be kept. {error}") from None
+    schema = encoded.schema
+    if graph.inputs is not None:
+        check_given(graph.inputs, Reader(blobs, {schema.hash: schema.json}).read(encoded.stored))
+    for name in graph.reducers.keys() & inputs.keys():
+        if inputs[name] is not None and (
+            fault := fault_in_write(graph.reducers[name], inputs[name])
+        ):
+            raise InputError(f"The input {name!r} is the first value of that state key: {fault}")
+    if len(inputs) > len(given):
+        options = replace(options, defaulted=tuple(inputs.keys() - given.keys()))
+    begun = Begun(now, encoded.stored, None if options == NO_OPTIONS else options)
+    return Draft(
+        new_row(id, version, home, now), version, [Described(now, schema.hash, schema.json), begun]
+    )

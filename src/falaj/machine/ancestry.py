@@ -1,7 +1,12 @@
 """Which other steps a step may see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from falaj.definition.templates import Reference
+from falaj.machine.edges import data_of
+from falaj.machine.saves import savers
+from falaj.machine.scopes import implied_output
+from falaj.machine.sources import Source
 from falaj.machine.state import Node, Scope
 
 Level = tuple[Scope, Node | None]
@@ -35,3 +40,22 @@ def ancestors(place: list[Level]) -> Iterator[Node]:
     for scope, node in reversed(place):
         bits = bin(visible_positions(scope, node))[:1:-1]
         yield from (scope.nodes[at] for at, bit in enumerate(bits) if bit == "1")
+
+
+def sources_seen(
+    scope: Scope, node: Node | None, references: Iterable[Reference]
+) -> Iterator[Source]:
+    """Where the values come from that these references would read."""
+    place = levels(scope, node)
+    for name, key in references:
+        if name in ("data", "parents"):
+            yield data_of(node) if node else implied_output(scope)
+        elif name == "item":
+            yield scope.data
+        elif name == "steps":
+            found = ancestors(place) if key is None else filter(None, [find_ancestor(place, key)])
+            yield from (ancestor.output for ancestor in found)
+        elif name == "state":
+            for outer, before in place:
+                writers = savers(outer, outer.savers & visible_positions(outer, before))
+                yield from (w.output for w in writers if key is None or key in w.saved)

@@ -40,7 +40,7 @@ def advance(state: RunState, now: float) -> list[Action]:
             wanted = _for_scope(state, subject, now)
         if wanted is None:
             continue
-        if state.paused and wanted is not Do.STOP:
+        if state.paused and wanted in (Do.BEGIN, Do.WAKE):
             state.held.append(subject)
         else:
             actions.append((wanted, subject))
@@ -55,10 +55,12 @@ def recover(state: RunState, now: float) -> None:
 
 def _for_node(state: RunState, node: Node, now: float) -> Do | None:
     scope = node.scope
+    if node.status == "pending" and scope.halted:
+        return Do.STOP
+    if not scope.is_open:
+        return None
     if node.status == "pending":
-        if scope.halted:
-            return Do.STOP
-        if node.unmet or not scope.is_open:
+        if node.unmet:
             return None
         if node.step.edges and (reason := why_skipped(node)):
             record(state, e.Skipped(now, node.path, reason))

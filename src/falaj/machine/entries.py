@@ -1,5 +1,7 @@
 """The journal's entries. Their tags and the order of their fields are the stored format."""
 
+from typing import Literal
+
 import msgspec
 
 from falaj.contract.results import RunStatus, StepError
@@ -10,20 +12,63 @@ class _Entry(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
     at: float
 
 
+class _Part(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Options(_Part, frozen=True):
+    """How a run was asked for. Steps are named as in `definition.paths`."""
+
+    breaks: tuple[str, ...] = ()
+    dry_run: bool = False
+    rerun_of: str | None = None
+    rewind_to: tuple[str, ...] = ()
+    repeat: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    defaulted: tuple[str, ...] = ()
+    """The inputs that nobody gave, which a rerun takes from its own document."""
+
+
+class Trace(_Part, frozen=True):
+    """What an attempt depended on besides its settings, for a rerun to compare."""
+
+    seen: tuple[str, ...] = ()
+    """Names such as `data`, keys such as `steps.fetch`, and `steps.` for the list of keys."""
+    code: str | None = None
+    """A digest of its function's source."""
+    live_code: str | None = None
+    """A digest of the function as an object, if the builder was given one."""
+    files: tuple[tuple[str, str], ...] = ()
+    """Each path or glob, with a digest of what it matched."""
+
+
+class Reused(_Part, frozen=True):
+    run: str
+    computed_at: float
+
+
 class Begun(_Entry, tag=0, frozen=True):
     inputs: Stored
+    options: Options | None = None
 
 
 class Started(_Entry, tag=1, frozen=True):
     step: str
+    because: str | None = None
+    """Why a rerun could not reuse it."""
 
 
 class Completed(_Entry, tag=2, frozen=True):
+    """A step that is reused, replaced or left out of a dry run completes without starting."""
+
     step: str
     output: Stored | None = None
     """None for a router or a block, whose output follows from others."""
     saved: tuple[str, ...] = ()
+    trace: Trace | None = None
     route: str | None = None
+    reused: Reused | None = None
+    instead: Literal["replaced", "dry_run"] | None = None
 
 
 class Failed(_Entry, tag=3, frozen=True):
@@ -81,8 +126,7 @@ class Ended(_Entry, tag=10, frozen=True):
 
 
 class Retried(_Entry, tag=11, frozen=True):
-    given: tuple[Completed, ...] = ()
-    """Outputs that a person supplied."""
+    pass
 
 
 class Paused(_Entry, tag=12, frozen=True):
@@ -90,22 +134,88 @@ class Paused(_Entry, tag=12, frozen=True):
 
 
 class Resumed(_Entry, tag=13, frozen=True):
-    pass
+    one_step: bool = False
+    repeat: tuple[str, ...] = ()
 
 
-StepEntry = Started | Completed | Failed | Skipped | Cancelled | Interrupted | Opened | Expired
-Entry = StepEntry | Begun | Rendered | Ended | Retried | Paused | Resumed
+class Held(_Entry, tag=14, frozen=True):
+    """The run pauses before this step."""
+
+    step: str
+    question: str | None = None
+    """What a person must settle first. With none, it is a breakpoint."""
+
+
+class Given(_Entry, tag=15, frozen=True):
+    """A person supplied a step's output. Whatever followed from an earlier one is undone."""
+
+    step: str
+    output: Stored
+    saved: tuple[str, ...] = ()
+
+
+class Described(_Entry, tag=16, frozen=True):
+    """A JSON Schema, ahead of the first value of this run that has it."""
+
+    hash: str
+    json: bytes
+
+
+class Configured(_Entry, tag=17, frozen=True):
+    """The environment that steps see from here on."""
+
+    variables: Stored
+    secrets: dict[str, str]
+    """Each one's revision, never its value. Empty while no step has wanted any."""
+
+
+class Aborted(_Entry, tag=18, frozen=True):
+    """The run fails, whatever handlers its steps have."""
+
+    error: StepError
+
+
+class Imported(_Entry, tag=19, frozen=True):
+    """The entries above were made elsewhere, with files and code that may not be here."""
+
+
+Entry = (
+    Begun
+    | Started
+    | Completed
+    | Failed
+    | Skipped
+    | Cancelled
+    | Interrupted
+    | Opened
+    | Expired
+    | Rendered
+    | Ended
+    | Retried
+    | Paused
+    | Resumed
+    | Held
+    | Given
+    | Described
+    | Configured
+    | Aborted
+    | Imported
+)
 
 pack_entries = msgspec.msgpack.Encoder().encode
 unpack_entries = msgspec.msgpack.Decoder(list[Entry]).decode
 
 
-def stored_values(entry: Entry) -> list[Stored]:
-    match entry:
-        case Completed(output=value) | Rendered(output=value):
-            return [value] if value else []
-        case Begun(inputs=value) | Opened(items=value):
-            return [value]
-        case Retried(given=given):
-            return [completed.output for completed in given if completed.output]
-    return []
+VALUE_FIELDS: dict[type, str] = {
+    Begun: "inputs",
+    Completed: "output",
+    Rendered: "output",
+    Given: "output",
+    Opened: "items",
+    Configured: "variables",
+}
+
+
+def stored_value(entry: Entry) -> Stored | None:
+    field = VALUE_FIELDS.get(type(entry))
+    return getattr(entry, field) if field else None

@@ -7,9 +7,11 @@ from falaj.definition.graph import ERROR, Graph
 from falaj.machine import entries as e
 from falaj.machine import scopes
 from falaj.machine.edges import data_of
+from falaj.machine.rewinding import rewind
 from falaj.machine.saves import note_saves
 from falaj.machine.sources import NULL, Gathered, Listed, Source, error_source
 from falaj.machine.state import Block, Node, RunState, Scope
+from falaj.values.stored import Stored
 
 
 def replay(id: str, graph: Graph, entries: Iterable[e.Entry]) -> RunState:
@@ -21,7 +23,7 @@ def replay(id: str, graph: Graph, entries: Iterable[e.Entry]) -> RunState:
 
 def record(state: RunState, entry: e.Entry) -> None:
     """Apply a new entry, and keep it for the journal."""
-    _APPLY[type(entry)](state, entry)
+    apply(state, entry)
     state.unsaved.append(entry)
 
 
@@ -29,7 +31,15 @@ def apply(state: RunState, entry: e.Entry) -> None:
     _APPLY[type(entry)](state, entry)
 
 
+def _refer_to(state: RunState, value: Stored | None) -> None:
+    if value and (value.blob or value.attached):
+        state.blobs.update(value.blobs)
+
+
 def _begun(state: RunState, entry: e.Begun) -> None:
+    _refer_to(state, entry.inputs)
+    state.options = entry.options or state.options
+    state.repeat.update(state.options.repeat)
     state.root = scopes.new_scope(state, state.graph.body, entry.inputs)
 
 
@@ -41,6 +51,7 @@ def _started(state: RunState, entry: e.Started) -> None:
         scopes.reset_items(node)
     node.status, node.retry_at, node.attempt_started_at = "running", None, entry.at
     node.attempts += 1
+    node.because = entry.because or node.because
     if node.started_at is None:
         node.started_at = entry.at
     for source in _failed_parents(node):
@@ -61,6 +72,7 @@ def _failed_parents(node: Node) -> list[Node]:
 
 def _opened(state: RunState, entry: e.Opened) -> None:
     node = state.nodes[entry.step]
+    _refer_to(state, entry.items)
     node.block = Block(entry)
     state.agenda.append(node)
     scopes.fill(state, node)
@@ -68,18 +80,20 @@ def _opened(state: RunState, entry: e.Opened) -> None:
 
 def _completed(state: RunState, entry: e.Completed) -> None:
     node = state.nodes[entry.step]
-    node.scope.active -= 1
-    scopes.settle(state, node)
-    _take_output(state, node, entry)
-    scopes.review(state, node.scope)
-
-
-def _take_output(state: RunState, node: Node, entry: e.Completed) -> None:
+    if node.status == "pending":
+        for source in _failed_parents(node):
+            source.handled = True
+    else:
+        node.scope.active -= 1
+    _refer_to(state, entry.output)
     node.status, node.ended_at, node.error = "completed", entry.at, None
     node.output = entry.output or derived_output(node)
     node.route, node.saved = entry.route, entry.saved
+    node.result, node.configured = entry, state.configured
+    scopes.settle(state, node)
     if node.saved or node.block:
         scopes.fail_on_conflict(state, note_saves(state, node))
+    scopes.review(state, node.scope)
 
 
 def derived_output(node: Node) -> Source:
@@ -99,7 +113,7 @@ def _outcome(item: Scope) -> Source:
 def _failed(state: RunState, entry: e.Failed) -> None:
     node = state.nodes[entry.step]
     step, scope = node.step, node.scope
-    node.error = entry.error
+    node.error, node.configured = entry.error, state.configured
     node.failures += 1
     if entry.retry_at is not None:
         node.status, node.retry_at = "waiting", entry.retry_at
@@ -154,6 +168,7 @@ def _rendered(state: RunState, entry: e.Rendered) -> None:
     if entry.error:
         scopes.fail(state, scope, entry.error)
     else:
+        _refer_to(state, entry.output)
         scope.output = entry.output
         scopes.review(state, scope)
 
@@ -162,12 +177,11 @@ def _ended(state: RunState, entry: e.Ended) -> None:
     state.ended, state.ended_at, state.root.is_open = entry.status, entry.at, False
 
 
-def _retried(state: RunState, entry: e.Retried) -> None:
+def _retried(state: RunState, _: e.Retried) -> None:
     state.ended = state.ended_at = None
-    state.paused = False
+    state.paused = state.is_stepping = False
+    state.holds.clear()
     scopes.reset(state.root)
-    for given in entry.given:
-        _take_output(state, state.nodes[given.step], given)
     scopes.enter_again(state, state.root)
 
 
@@ -175,10 +189,45 @@ def _paused(state: RunState, _: e.Paused) -> None:
     state.paused = True
 
 
-def _resumed(state: RunState, _: e.Resumed) -> None:
-    state.paused = False
+def _held(state: RunState, entry: e.Held) -> None:
+    state.holds[state.nodes[entry.step]] = entry
+    state.paused = True
+
+
+def _resumed(state: RunState, entry: e.Resumed) -> None:
+    state.paused, state.is_stepping = False, entry.one_step
+    state.repeat.update(entry.repeat)
     state.agenda.extend(state.held)
+    state.agenda.extendleft(reversed(state.holds))
+    for node in state.holds:
+        node.passed = True
     state.held.clear()
+    state.holds.clear()
+
+
+def _given(state: RunState, entry: e.Given) -> None:
+    _refer_to(state, entry.output)
+    state.given[entry.step] = entry
+    node = state.nodes.get(entry.step)
+    if node and (node.status != "pending" or node.block):
+        rewind(state, node)
+
+
+def _described(state: RunState, entry: e.Described) -> None:
+    state.schemas[entry.hash] = entry.json
+
+
+def _configured(state: RunState, entry: e.Configured) -> None:
+    _refer_to(state, entry.variables)
+    state.configured = entry
+
+
+def _aborted(state: RunState, entry: e.Aborted) -> None:
+    scopes.fail(state, state.root, entry.error)
+
+
+def _imported(state: RunState, _: e.Imported) -> None:
+    state.is_imported = True
 
 
 _APPLY: dict[type, Callable[[RunState, Any], None]] = {
@@ -196,4 +245,10 @@ _APPLY: dict[type, Callable[[RunState, Any], None]] = {
     e.Retried: _retried,
     e.Paused: _paused,
     e.Resumed: _resumed,
+    e.Held: _held,
+    e.Given: _given,
+    e.Described: _described,
+    e.Configured: _configured,
+    e.Aborted: _aborted,
+    e.Imported: _imported,
 }

@@ -8,6 +8,10 @@ from falaj.definition.document import Reducer
 from falaj.definition.wording import describe
 
 
+class Concealed(str):
+    """What is shown in place of a private value. Combined with anything, it conceals that too."""
+
+
 def fault_in_write(reducer: Reducer, value: Any) -> str | None:
     """Asked when a step saves, so that the fold itself can never fail."""
     if reducer == "sum" and (
@@ -27,8 +31,10 @@ def fold_writes(
     copied: set[str] = set()  # Copying a list for each write to it would be quadratic.
     for key, value in writes:
         reducer, old = reducers.get(key, "replace"), state.get(key)
-        if reducer == "replace":
+        if reducer == "replace" or type(value) is Concealed:
             state[key] = value
+        elif type(old) is Concealed:
+            continue
         elif reducer == "sum":
             state[key] = value if old is None else _add(old, value)
         elif reducer == "append":

@@ -10,7 +10,7 @@ from falaj.machine.state import Node, RunState, Scope
 def note_saves(state: RunState, node: Node) -> StepError | None:
     """Take in a completed node. Returns the conflict, if it makes one certain."""
     if node.saved:
-        for outer in _lineage(node):
+        for outer in node.lineage():
             outer.scope.savers |= 1 << outer.step.position
     if _may_be_discarded(node.scope):
         return None
@@ -25,6 +25,14 @@ def note_item(state: RunState, item: Scope) -> StepError | None:
     if _may_fail_quietly(item.owner) or _may_be_discarded(item.owner.scope):
         return None
     return _conflict(state, savers(item, item.savers))
+
+
+def note_saves_again(state: RunState) -> None:
+    """After a rewind. What remains was free of conflicts before, and so still is."""
+    state.writers.clear()
+    _conflict(
+        state, (n for n in savers(state.root, state.root.savers) if not _may_be_discarded(n.scope))
+    )
 
 
 def _may_fail_quietly(node: Node) -> bool:
@@ -48,23 +56,15 @@ def _conflict(state: RunState, writers: Iterable[Node]) -> StepError | None:
                 continue
             # Earlier writers all lead to the last one, so it is the only one to compare with.
             last, state.writers[key] = state.writers.get(key), node
-            if last is not None and _are_parallel(_lineage(last), _lineage(node)):
+            if last is not None and _are_parallel(last.lineage(), node.lineage()):
                 one, other = sorted((last, node), key=_fold_order)
                 message = parallel_writers(one.path, other.path, key)
                 return StepError(other.path, "StateConflict", message)
     return None
 
 
-def _lineage(node: Node) -> list[Node]:
-    """The blocks around a node, outermost first, and then the node."""
-    lineage = [node]
-    while owner := lineage[-1].scope.owner:
-        lineage.append(owner)
-    return lineage[::-1]
-
-
 def _fold_order(node: Node) -> list[tuple[int, int]]:
-    return [(outer.scope.index, outer.step.position) for outer in _lineage(node)]
+    return [(outer.scope.index, outer.step.position) for outer in node.lineage()]
 
 
 def _are_parallel(one: list[Node], other: list[Node]) -> bool:

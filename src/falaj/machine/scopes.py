@@ -147,17 +147,15 @@ def reset_items(node: Node) -> None:
 
 
 def enter_again(state: RunState, scope: Scope) -> None:
-    """Count a reset scope's edges afresh."""
+    """Count afresh, in a scope whose nodes have been reset."""
     nodes = scope.nodes
-    pending = [node for node in nodes if node.status == "pending"]
-    scope.is_open, scope.unsettled = True, len(pending)
-    for node in pending:
-        node.unmet = sum(nodes[e.source.position].status == "pending" for e in node.step.edges)
-        if not node.unmet:
-            state.agenda.append(node)
-    if pending:
-        return
-    if scope.owner is None or scope.body.output:
+    unsettled = {node for node in nodes if node.status in ("pending", "running", "waiting")}
+    scope.is_open, scope.unsettled = True, len(unsettled)
+    scope.active = sum(node.status != "pending" for node in unsettled)
+    for node in nodes:
+        if node.status == "pending":
+            node.unmet = sum(nodes[edge.source.position] in unsettled for edge in node.step.edges)
+            if not node.unmet:
+                state.agenda.append(node)
+    if not unsettled:  # Only its `output` is left.
         review(state, scope)
-    else:  # Its last step was given an output. `fill` is at work, so this must not call it.
-        scope.is_open, scope.output = False, implied_output(scope)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,3 +43,17 @@ def error_source(error: StepError) -> Plain:
 
 def one_or_mapping(parts: dict[str, Source]) -> Source:
     return next(iter(parts.values())) if len(parts) == 1 else Gathered(parts)
+
+
+def stored_within(sources: Iterable[Source]) -> Iterator[Stored]:
+    waiting = list(sources)
+    while waiting:
+        match source := waiting.pop():
+            case Stored():
+                yield source
+            case Item():
+                yield source.items
+            case Gathered():
+                waiting += source.parts.values()
+            case Listed():
+                waiting += source.parts

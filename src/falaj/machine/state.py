@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from falaj.contract.results import RunStatus, StepError, StepStatus
 from falaj.definition.graph import Body, Graph, Step
-from falaj.machine.entries import Entry, Opened
+from falaj.machine.entries import Completed, Configured, Entry, Given, Held, Opened, Options
 from falaj.machine.sources import NULL, Source
+
+NO_OPTIONS = Options()
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -40,6 +42,23 @@ class Node:
     ended_at: float | None = None
     retry_at: float | None = None
     block: Block | None = None
+    result: Completed | None = None
+    because: str | None = None
+    configured: Configured | None = None
+    """The environment when it ended."""
+    passed: bool = False
+    """Someone resumed the run from its breakpoint."""
+
+    def lineage(self) -> list[Node]:
+        """The blocks around it, outermost first, and then itself."""
+        found = [self]
+        while owner := found[-1].scope.owner:
+            found.append(owner)
+        return found[::-1]
+
+    def is_among(self, names: Collection[str]) -> bool:
+        """Whether it is named, for its own item or for all."""
+        return bool(names) and (self.path in names or self.step.name in names)
 
     @property
     def is_executing(self) -> bool:
@@ -90,10 +109,6 @@ class Scope:
 
 
 class RunState:
-    __slots__ = (
-        *("agenda", "conflict", "ended", "ended_at", "graph", "held", "id", "nodes"),
-        *("paused", "root", "scopes", "unsaved", "writers"),
-    )
     root: Scope
 
     def __init__(self, id: str, graph: Graph) -> None:
@@ -105,6 +120,17 @@ class RunState:
         self.writers: dict[str, Node] = {}
         """The last to save each key that has no reducer."""
         self.conflict: StepError | None = None
+        self.options = NO_OPTIONS
+        self.schemas: dict[str, bytes] = {}
+        self.blobs: set[str] = set()
+        """The keys that its entries refer to."""
+        self.configured: Configured | None = None
+        self.given: dict[str, Given] = {}
+        self.repeat: set[str] = set()
+        """Steps that may be done again in spite of `effect: once`."""
+        self.is_imported = False
+        self.holds: dict[Node, Held] = {}
+        self.is_stepping = False
         self.paused = False
         self.ended: RunStatus | None = None
         self.ended_at: float | None = None

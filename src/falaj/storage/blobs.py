@@ -4,11 +4,22 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
 from falaj.contract.errors import StorageError
 
-_KEY = re.compile(r"\w+/\w+(\.\w{1,16})?", re.ASCII)
+TEMPORARY = "temporary"
+"""The prefix of a blob that is not in the store, because it may hold something private."""
+SEALED = "_sealed"
+"""The ending of an encrypted blob's key."""
+
+_KEY = re.compile(rf"\w+/\w+(\.\w{{1,16}}({SEALED})?)?", re.ASCII)
+
+
+def new_key(prefix: str, suffix: str) -> str:
+    key = f"{prefix}/{os.urandom(8).hex()}"
+    return key + suffix if _KEY.fullmatch(key + suffix) else key
 
 
 class LocalBlobs:
@@ -16,22 +27,24 @@ class LocalBlobs:
         self.root = root
 
     def create(self, prefix: str, suffix: str, write: Callable[[Path], object]) -> str:
-        key = f"{prefix}/{os.urandom(8).hex()}"
-        key += suffix if _KEY.fullmatch(key + suffix) else ""
+        key = new_key(prefix, suffix)
         path = self.root / key
         path.parent.mkdir(parents=True, exist_ok=True)
         # Nothing refers to the key until this returns, so the file needs no temporary name.
         try:
             write(path)
             path.chmod(0o444)
-            _sync(path)
+            sync(path)
         except BaseException:
             path.unlink(missing_ok=True)
             raise
         # Any of these may be new, and syncing a folder that has not changed costs next to nothing.
         for folder in path.parents[:3]:
-            _sync(folder)
+            sync(folder)
         return key
+
+    def holds(self, key: str) -> bool:
+        return not (key.startswith(f"{TEMPORARY}/") or key.endswith(SEALED))
 
     def path(self, key: str) -> Path:
         if not _KEY.fullmatch(key):
@@ -41,8 +54,21 @@ class LocalBlobs:
     def scratch(self, prefix: str, name: str) -> Path:
         return self.root / prefix / f"scratch-{name}"
 
-    def remove(self, prefix: str) -> None:
+    def remove(self, prefix: str) -> int:
+        """Returns how many bytes that freed."""
+        size = 0
+        with suppress(FileNotFoundError):  # It has no blobs, or another worker is removing them.
+            size = sum(entry.stat().st_size for entry in os.scandir(self.root / prefix))
         shutil.rmtree(self.root / prefix, ignore_errors=True)
+        return size
+
+    def prefixes_untouched_since(self, moment: float) -> list[str]:
+        found = []
+        for folder in self.root.glob("*"):
+            with suppress(FileNotFoundError):
+                if folder.stat().st_mtime < moment:
+                    found.append(folder.name)
+        return found
 
     def sweep(self, prefix: str, keep: Collection[str]) -> None:
         """Remove what attempts that never finished left under a run's prefix."""
@@ -53,7 +79,7 @@ class LocalBlobs:
                 path.unlink(missing_ok=True)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

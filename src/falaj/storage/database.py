@@ -27,6 +27,9 @@ class Connection(Protocol):
     async def append(self, parts: Sequence[Append]) -> set[int]:
         """Add the parts whose run has not moved on, and return those runs."""
 
+    async def give_space_back(self) -> None:
+        """After rows have been deleted."""
+
 
 Work = Callable[[Connection], Awaitable[Result]]
 

@@ -71,6 +71,9 @@ class _Connection:
         columns = zip(*map(_APPEND_FIELDS, sorted(parts, key=attrgetter("run"))), strict=True)
         return {row[0] for row in await self._raw.fetch(_APPEND, *columns)}
 
+    async def give_space_back(self) -> None:
+        """Autovacuum does it."""
+
 
 class Postgres:
     def __init__(self, url: str) -> None:

@@ -1,20 +1,21 @@
 """Every statement but the hot append, which each database has in its own fastest form."""
 
 RUN_COLUMNS = """id, workspace, environment, pipeline, label, hash, version, key, queue, priority,
-    pinned_to, created_at, status, worker, claim, sequence, ended_at"""
+    pinned_to, rerun_of, retention, created_at, status, worker, claim, sequence, ended_at, pruned"""
 _RUN = f"{RUN_COLUMNS}, number"
 _RUNS_HERE = f"SELECT {_RUN} FROM falaj_runs WHERE workspace = $1 AND environment = $2"
 
 FORMAT_VERSION = "SELECT version_num FROM falaj_format"
 
 KEEP_VERSION = "INSERT INTO falaj_versions (key, body) VALUES ($1, $2) ON CONFLICT DO NOTHING"
-KEEP_SCHEMA = "INSERT INTO falaj_schemas (hash, body) VALUES ($1, $2) ON CONFLICT DO NOTHING"
 VERSION = "SELECT body FROM falaj_versions WHERE key = $1"
-SCHEMAS = "SELECT hash, body FROM falaj_schemas WHERE hash = ANY($1)"
+# These two keep what a new run refers to from being pruned before the run is committed.
+HOLD_VERSION = "SELECT 1 FROM falaj_versions WHERE key = $1 FOR SHARE"
+HOLD_RUN = "SELECT 1 FROM falaj_runs WHERE number = $1 AND NOT pruned FOR SHARE"
 
 CREATE_RUN = f"""
     INSERT INTO falaj_runs ({RUN_COLUMNS})
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+    VALUES ({", ".join(f"${n + 1}" for n in range(RUN_COLUMNS.count(",") + 1))})
     ON CONFLICT DO NOTHING RETURNING number"""
 ADD_TO_JOURNAL = """
     INSERT INTO falaj_journal (run, sequence, claim, entries, logs) VALUES ($1, $2, $3, $4, $5)"""
@@ -30,8 +31,9 @@ RUN_BY_ID = f"SELECT {_RUN} FROM falaj_runs WHERE id = $1"
 # Ids are hexadecimal, so 'g' comes after every one that starts with the prefix.
 RUNS_BY_PREFIX = f"SELECT {_RUN} FROM falaj_runs WHERE id >= $1 AND id < $1 || 'g' LIMIT 1000"
 RUNS_BY_KEY = f"{_RUNS_HERE} AND key = $3"
-NEWEST_RUNS = f"{_RUNS_HERE} ORDER BY number DESC LIMIT $3"
-NEWEST_RUNS_WITH_STATUS = f"{_RUNS_HERE} AND status = $4 ORDER BY number DESC LIMIT $3"
+NEWEST_RUNS = f"{_RUNS_HERE} AND NOT pruned ORDER BY number DESC LIMIT $3"
+NEWEST_RUNS_WITH_STATUS = f"""
+    {_RUNS_HERE} AND NOT pruned AND status = $4 ORDER BY number DESC LIMIT $3"""
 
 # A worker takes runs from its queues ($2, or all if none), or only those it was asked to ($3).
 _FOR_THIS_WORKER = """(pinned_to IS NULL OR pinned_to = $1)
@@ -68,3 +70,41 @@ AN_ORPHAN = f"{_ORPHANS} LIMIT 1"
 REQUEUE_ORPHANS = f"""
     UPDATE falaj_runs SET status = 'queued', worker = NULL, claim = claim + 1
     WHERE number IN ({_ORPHANS} FOR UPDATE SKIP LOCKED)"""
+
+_IS_PRUNABLE = """ended_at IS NOT NULL AND NOT pruned AND NOT EXISTS (
+    SELECT 1 FROM falaj_runs AS rerun WHERE rerun.rerun_of = falaj_runs.number)"""
+EXPIRED_RUNS = f"""
+    SELECT number FROM falaj_runs WHERE ended_at + retention <= $1 AND {_IS_PRUNABLE} LIMIT $2"""
+OLD_RUNS = f"""
+    SELECT number FROM falaj_runs WHERE ended_at <= $1 AND {_IS_PRUNABLE}
+    AND workspace = $3 AND environment = $4 LIMIT $2"""
+LOCK_RUNS = "SELECT number FROM falaj_runs WHERE number = ANY($1) FOR UPDATE SKIP LOCKED"
+# A pruned run's `retention` is how long its row still stays: not at all until its blobs are gone.
+MARK_PRUNED = f"""
+    UPDATE falaj_runs SET pruned = TRUE, rerun_of = NULL, retention = NULL, claim = claim + 1
+    WHERE number = ANY($1) AND ended_at <= $2 AND {_IS_PRUNABLE} RETURNING number, version"""
+DELETE_JOURNALS = "DELETE FROM falaj_journal WHERE run = ANY($1)"
+LOCK_VERSIONS = "SELECT key FROM falaj_versions WHERE key = ANY($1) ORDER BY key FOR UPDATE"
+DELETE_UNUSED_VERSION = """
+    DELETE FROM falaj_versions WHERE key = $1
+    AND NOT EXISTS (SELECT 1 FROM falaj_runs WHERE version = $1 AND NOT pruned)"""
+HALF_PRUNED = "SELECT id FROM falaj_runs WHERE pruned AND ended_at + retention IS NULL LIMIT $1"
+KEEP_ONLY_KEYS = """
+    UPDATE falaj_runs SET retention = CASE WHEN key IS NULL THEN 0 ELSE $2 - ended_at END
+    WHERE id = ANY($1)"""
+DELETE_PRUNED = """
+    DELETE FROM falaj_runs WHERE number IN (
+        SELECT number FROM falaj_runs WHERE pruned AND ended_at + retention <= $1
+        LIMIT $2 FOR UPDATE SKIP LOCKED) RETURNING number"""
+HAS_PRUNED_TO_DELETE = (
+    "SELECT 1 FROM falaj_runs WHERE pruned AND ended_at + retention <= $1 LIMIT 1"
+)
+KNOWN_IDS = "SELECT id FROM falaj_runs WHERE id = ANY($1)"
+
+_ONE_KIND = "workspace = $1 AND environment = $2 AND kind = $3"
+SETTINGS = f"SELECT name, value, revision FROM falaj_settings WHERE {_ONE_KIND} ORDER BY name"
+PUT_SETTING = """
+    INSERT INTO falaj_settings (workspace, environment, kind, name, value, revision)
+    VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (workspace, environment, kind, name)
+    DO UPDATE SET value = excluded.value, revision = excluded.revision"""
+DELETE_SETTING = f"DELETE FROM falaj_settings WHERE {_ONE_KIND} AND name = $4 RETURNING name"

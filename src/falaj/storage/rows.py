@@ -1,6 +1,6 @@
 """What goes into the database and what comes out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import msgspec
 
@@ -22,6 +22,9 @@ class RunRow(msgspec.Struct, gc=False):
     priority: int
     pinned_to: str | None
     """The only process that has this run's functions."""
+    rerun_of: int | None
+    """The number of a run that must be kept as long as this one is."""
+    retention: float | None
     created_at: float
     status: RunStatus
     worker: str | None
@@ -30,6 +33,8 @@ class RunRow(msgspec.Struct, gc=False):
     sequence: int = 0
     """Of its last journal row."""
     ended_at: float | None = None
+    pruned: bool = False
+    """Only this row is left, so that its key is still known."""
     number: int = 0
 
 
@@ -38,7 +43,7 @@ class NewRun:
     row: RunRow
     version: bytes
     entries: bytes
-    schemas: dict[str, bytes]
+    logs: bytes | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -50,7 +55,6 @@ class Append:
     sequence: int
     entries: bytes
     logs: bytes | None = None
-    schemas: dict[str, bytes] = field(default_factory=dict)
     status: RunStatus | None = None
     """None leaves the status, and the three fields below, as they are."""
     releases: bool = False

@@ -31,7 +31,7 @@ _CHANGE_STATUS = """
     WHERE number = ?1 AND claim = ?2 AND sequence = ?3 - 1"""
 
 _TRANSLATIONS = (
-    (r"::\w+\[\]| FOR UPDATE SKIP LOCKED", ""),
+    (r"::\w+\[\]| FOR (UPDATE|SHARE)( SKIP LOCKED)?", ""),
     (r"= ANY\((\$\d+)\)", r"IN (SELECT value FROM json_each(\1))"),
     (r"cardinality\(", "json_array_length("),
     (r"\$(\d+)", r"?\1"),
@@ -67,6 +67,11 @@ class _Connection:
                 execute(insert, (part.run, part.sequence, part.claim, part.entries, part.logs))
                 accepted.add(part.run)
         return accepted
+
+    async def give_space_back(self) -> None:
+        # The pragma frees one page each time it is stepped, and Python steps it once.
+        for _ in range(self.raw.execute("PRAGMA freelist_count").fetchone()[0]):
+            self.raw.execute("PRAGMA incremental_vacuum(1)").fetchall()
 
     def do(self, work: Work[Result]) -> Result:
         try:

@@ -1,23 +1,20 @@
 """Runs and their journals, on either database."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import astuple, replace
 
+from falaj.contract.errors import RefusedError
 from falaj.contract.results import RunStatus
 from falaj.storage import queries
 from falaj.storage.database import Connection, Database
 from falaj.storage.rows import Append, Committed, NewRun, RunRow
 
-MAX_REMEMBERED = 10_000
-
 
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._kept: set[str] = set()
-        """Versions and schemas that need not be sent again."""
 
     async def commit(
         self, new_runs: Sequence[NewRun], parts: Sequence[Append], is_repeat: bool = False
@@ -27,11 +24,12 @@ class Store:
         After an `UnavailableError`, send the same batch again with `is_repeat`. Each part then
         waits for its run's row, so it is known whether the first try landed, and never guessed.
         """
-        shared = self._not_yet_kept(new_runs, parts)
 
         async def work(connection: Connection) -> Committed:
-            for key in sorted(shared):  # In one order everywhere, so that no two deadlock.
-                await connection.rows(shared[key][0], key, shared[key][1])
+            versions = {new.row.version: new.version for new in new_runs}
+            for key in sorted(versions):  # In one order everywhere, so that no two deadlock.
+                while not await connection.rows(queries.HOLD_VERSION, key):
+                    await connection.rows(queries.KEEP_VERSION, key, versions[key])
             runs = [await _create(connection, new) for new in new_runs]
             accepted = await connection.append(parts) if parts else set()
             for part in parts if is_repeat else ():
@@ -40,25 +38,7 @@ class Store:
                     accepted.add(part.run)
             return Committed(runs, accepted)
 
-        committed = await self.database.write(work, not (shared or new_runs or is_repeat))
-        if len(self._kept) > MAX_REMEMBERED:
-            self._kept.clear()
-        self._kept.update(shared)
-        return committed
-
-    def _not_yet_kept(
-        self, new_runs: Sequence[NewRun], parts: Sequence[Append]
-    ) -> dict[str, tuple[str, bytes]]:
-        kept, shared = self._kept, {}
-        for new in new_runs:
-            if new.row.version not in kept:
-                shared[new.row.version] = (queries.KEEP_VERSION, new.version)
-        for writes in (new_runs, parts):
-            for write in writes:
-                for hash, body in write.schemas.items():
-                    if hash not in kept:
-                        shared[hash] = (queries.KEEP_SCHEMA, body)
-        return shared
+        return await self.database.write(work, is_one_statement=not (new_runs or is_repeat))
 
     async def rows(self, statement: str, *arguments: Any) -> Sequence[Sequence[Any]]:
         return await self.database.read(lambda connection: connection.rows(statement, *arguments))
@@ -94,15 +74,17 @@ class Store:
     async def version(self, key: str) -> bytes:
         return bytes((await self.rows(queries.VERSION, key))[0][0])
 
-    async def schemas(self, hashes: Collection[str]) -> dict[str, bytes]:
-        return {row[0]: row[1] for row in await self.rows(queries.SCHEMAS, list(hashes))}
+    async def run_by_id(self, id: str) -> RunRow | None:
+        return next(iter(await self._runs(queries.RUN_BY_ID, id)), None)
 
 
 async def _create(connection: Connection, new: NewRun) -> RunRow:
     row = new.row
+    if row.rerun_of and not await connection.rows(queries.HOLD_RUN, row.rerun_of):
+        raise RefusedError("The run to rerun has just been pruned.")
     if inserted := await connection.rows(queries.CREATE_RUN, *astuple(row)[:-1]):
         number = inserted[0][0]
-        await connection.rows(queries.ADD_TO_JOURNAL, number, 0, row.claim, new.entries, None)
+        await connection.rows(queries.ADD_TO_JOURNAL, number, 0, row.claim, new.entries, new.logs)
         return replace(row, number=number)
     # Either an earlier try of this commit landed, or another run has the key.
     if same := await connection.rows(queries.RUN_BY_ID, row.id):

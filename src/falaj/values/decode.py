@@ -70,12 +70,18 @@ class Reader:
     """Without one no user code is imported, and classes are rebuilt from their schemas."""
     frames: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 
+    unguard: Callable[[Stored], tuple[Stored, bytes] | None] | None = None
+    """Gives a guarded value's true form and schema. Without it, only what may be shown is read."""
+
     def read(self, stored: Stored) -> Any:
+        schema = None
+        if stored.guard and self.unguard and (true_form := self.unguard(stored)):
+            stored, schema = true_form
         data = stored.inline if stored.blob is None else self._path(stored.blob).read_bytes()
         try:
             return _decode_plain(data)
         except _NeedsSurroundings:
-            return self._decode(data, self.schemas.get(stored.schema, b"{}"))
+            return self._decode(data, schema or self.schemas.get(stored.schema, b"{}"))
 
     def _path(self, key: str) -> Any:
         assert self.blobs is not None

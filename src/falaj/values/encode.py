@@ -261,8 +261,7 @@ class _Walk:
 
     def table(self, value: Any) -> Walked:
         table = value if isinstance(value, Table) else self.write_frame(value)
-        self.attached[table.key] = None
-        payload = [table.key, table.rows, table.columns]
+        payload = [self.attach(table.key, table.path, "table"), table.rows, table.columns]
         return _ext(Code.TABLE, payload), ("table", tuple(table.columns.items()))
 
     def write_frame(self, frame: pl.DataFrame | pl.LazyFrame) -> Table:
@@ -288,15 +287,16 @@ class _Walk:
         return Table(key, blobs.path(key), frame.height, _columns(schema))
 
     def file(self, file: File) -> Walked:
-        key, size = file.key, file.size
-        if key is None:
-            blobs = self.need_blobs("file")
-            key = blobs.create(
-                self.prefix, file.path.suffix, lambda p: shutil.copyfile(file.path, p)
-            )
-            size = blobs.path(key).stat().st_size
-        self.attached[key] = None
+        key = self.attach(file.key, file.path, "file")
+        size = file.size if file.key else self.need_blobs("file").path(key).stat().st_size
         return _ext(Code.FILE, [key, file.name, size]), "file"
+
+    def attach(self, key: str | None, path: Path, what: str) -> str:
+        if key is None or (self.blobs and not self.blobs.holds(key)):
+            blobs = self.need_blobs(what)
+            key = blobs.create(self.prefix, path.suffix, lambda copy: shutil.copyfile(path, copy))
+        self.attached[key] = None
+        return key
 
     def need_blobs(self, what: str) -> Blobs:
         if self.blobs is None:

@@ -16,15 +16,18 @@ OpenTable = Callable[[Table], Any]
 class LazyMapping(Mapping[str, Any]):
     """A mapping that loads each value when it is asked for."""
 
-    __slots__ = ("_has", "_load", "_names")
+    __slots__ = ("_has", "_load", "_names", "advice")
 
     def __init__(
         self,
         names: Callable[[], list[str]],
         has: Callable[[str], bool],
         load: Callable[[str], Any],
+        advice: str = "",
     ) -> None:
         self._names, self._has, self._load = names, has, load
+        self.advice = advice
+        """What to do about a key that is not there."""
 
     def __getitem__(self, name: str) -> Any:
         if not self._has(name):

@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import msgspec
 
 INLINE_BYTES = 64 * 1024
 MAX_DEPTH = 200
+
+Guard = Literal["secret", "sealed", "none"]
+"""Why a value is not stored in the clear: it holds a secret, or its step's `record` says so."""
+
+HIDDEN: dict[Guard, str] = {"sealed": "<sealed>", "none": "<not recorded>"}
 
 
 class Stored(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -19,6 +24,14 @@ class Stored(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
     blob: str | None = None
     attached: tuple[str, ...] = ()
     """The blobs of the tables and files inside the value."""
+    guard: Guard | None = None
+    """With one, the fields above hold only what may be shown in the value's place."""
+    private: bytes = b""
+    """The true value, encrypted; or under the guard "none", only its keyed digest."""
+
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        return (self.blob, *self.attached) if self.blob else self.attached
 
 
 class Code(IntEnum):
@@ -46,6 +59,9 @@ class Blobs(Protocol):
 
     def create(self, prefix: str, suffix: str, write: Callable[[Path], object]) -> str:
         """Have `write` fill a new file, make it durable, and return its key."""
+
+    def holds(self, key: str) -> bool:
+        """Whether a value stored here may refer to that blob, rather than to a copy of it."""
 
     def path(self, key: str) -> Path:
         """A local file with the blob's content."""

@@ -6,26 +6,23 @@ from pathlib import Path
 from typing import Any, Literal
 
 from falaj.contract.errors import StorageError
-from falaj.definition.graph import Step
 from falaj.execution.faults import describe_fault
 from falaj.execution.modules import RunCode
 from falaj.machine import entries as e
 from falaj.machine import fold
 from falaj.machine.decide import Do, advance
 from falaj.machine.failures import cut_short
+from falaj.machine.naming import stops_before
 from falaj.machine.state import Node, Scope
-from falaj.values.decode import Reader
-from falaj.values.encode import Encoded, encode, is_small
-from falaj.values.shapes import Schema
-from falaj.values.stored import Stored
 from falaj.worker.attempt import Attempt, timed_out
-from falaj.worker.closing_jobs import FinishBlock, RenderOutput
 from falaj.worker.job import Job
 from falaj.worker.journal import Journal, Standing
+from falaj.worker.keeping import Keeping
 from falaj.worker.loading import Loaded
-from falaj.worker.outputs import Rules
-from falaj.worker.run_values import RunValues
+from falaj.worker.restoring import Restorer
+from falaj.worker.reuse import Reuse
 from falaj.worker.services import Services
+from falaj.worker.side_jobs import FinishBlock, Prepare, RenderOutput, Restore
 from falaj.worker.view import View
 
 GRACE = 10.0
@@ -48,8 +45,11 @@ class Carried:
         self.row, self.version, self.state = loaded.row, loaded.version, loaded.state
         self.folder = Path(self.version.origin.folder)
         self.code = RunCode(self.version.origin, functions)
-        reader = Reader(services.blobs, loaded.schemas, self.code.find, services.frames.frames)
-        self.values = RunValues(self.state, reader)
+        self.keeping = Keeping(self.row, self.state, self.code, services)
+        self.values = self.keeping.values
+        self.restorer = Restorer(self)
+        self.restored: set[Node] = set()
+        self.reuse = Reuse(self, self.row.rerun_of) if self.row.rerun_of else None
         self.now = services.clock.now
         self._journal = Journal(self, self.row, self.state, services)
         self.log = self._journal.log
@@ -57,16 +57,15 @@ class Carried:
         self._timers: dict[Node | Scope, Job] = {}
         self._leaving: Literal["paused", "queued"] | None = None
         self._watchers: list[asyncio.Future[None]] = []
-
-    @property
-    def has_blobs(self) -> bool:
-        return bool(self.loaded.blobs)
+        self._may_step = True
+        wants_environment = self.state.configured or self.state.graph.names_used & {
+            "vars",
+            "secrets",
+        }
+        self.is_prepared = not (wants_environment or self.reuse)
 
     def view(self, scope: Scope, node: Node | None) -> View:
-        return View(self.state, self.values, scope, node)
-
-    def rules(self, step: Step) -> Rules:
-        return Rules(step.schema, step.save, self.state.graph.reducers)
+        return View(self.values, self.keeping.environment, scope, node)
 
     def record(self, entry: e.Entry) -> None:
         fold.record(self.state, entry)
@@ -74,7 +73,9 @@ class Carried:
     def turn(self) -> None:
         """Act on everything that has changed."""
         state = self.state
-        while state.agenda and not self._journal.is_closed:
+        if not (self.is_prepared or self._jobs or self._leaving or self._journal.is_closed):
+            self._launch(Prepare(self, state.root))
+        while state.agenda and self.is_prepared and not self._journal.is_closed:
             for wanted, subject in advance(state, self.now()):
                 if wanted is Do.STOP:
                     self._stop(subject)
@@ -85,40 +86,65 @@ class Carried:
     def _do(self, wanted: Do, subject: Any) -> None:
         # An earlier action of this turn may have dealt with it, or failed its scope.
         if wanted is Do.BEGIN:
-            if subject.status == "pending" and not subject.scope.halted:
+            if self.state.paused:
+                self.state.held.append(subject)
+            elif subject.status == "pending" and not subject.scope.halted:
                 self._begin(subject)
         elif wanted is Do.WAKE:
-            self._at(subject.retry_at, subject, self._start)
+            self._at(subject.retry_at, subject, self._wake)
         elif wanted is Do.WATCH:
             self._at(subject.attempt_started_at + subject.step.timeout, subject, self._expire)
         else:
             self._clear_timer(subject)
             self._launch((FinishBlock if wanted is Do.FINISH else RenderOutput)(self, subject))
 
+    def _awaits_restoring(self, node: Node) -> bool:
+        if not self.restorer.has_losses or node in self.restored:
+            return False
+        self._launch(Restore(self, node))
+        return True
+
     def _begin(self, node: Node) -> None:
-        condition = node.step.condition
-        try:
-            is_wanted = condition is None or condition(self.view(node.scope, node))
-        except Exception as raised:
-            self.record(e.Started(self.now(), node.path))
-            self.record(e.Failed(self.now(), node.path, describe_fault(node.path, raised).error))
+        if self._awaits_restoring(node):
             return
-        if is_wanted:
-            self._start(node)
-        else:
+        state, step = self.state, node.step
+        try:
+            is_wanted = step.condition is None or step.condition(self.view(node.scope, node))
+        except Exception as raised:
+            how = self.keeping.record_of(node.scope, node, step.condition_references)
+            error = self.keeping.shown_error(describe_fault(node.path, raised).error, how)
+            self.record(e.Started(self.now(), node.path))
+            self.record(e.Failed(self.now(), node.path, error))
+            return
+        if not is_wanted:
             self.record(e.Skipped(self.now(), node.path, "its 'if' was false"))
+        elif stops_before(state, node) or (state.is_stepping and not self._may_step):
+            self.record(e.Held(self.now(), node.path))
+        elif given := state.given.get(node.path):
+            self.record(
+                e.Completed(self.now(), node.path, given.output, given.saved, instead="replaced")
+            )
+        else:
+            self._may_step = False
+            self._start(node)
+
+    def _wake(self, node: Node) -> None:
+        if self.state.paused:
+            self.state.held.append(node)
+        elif not self._awaits_restoring(node):
+            self._start(node)
 
     def _start(self, node: Node) -> None:
-        if node.step.effect != "once":
+        if not Attempt.starts_late(self, node):
             self.record(e.Started(self.now(), node.path))
         if node.block is None:
             self._launch(Attempt(self, node))
 
-    async def start_once(self, node: Node) -> None:
-        """Recorded only now that the step has its slot: after a crash it would be in doubt."""
-        self.record(e.Started(self.now(), node.path))
+    async def start_now(self, node: Node, because: str | None) -> None:
+        """For a step with an effect, only now that it has its slot: a crash puts it in doubt."""
+        self.record(e.Started(self.now(), node.path, because))
         await self._journal.committed()
-        if not await self.services.lease.still_covers(self.row):
+        if node.step.effect == "once" and not await self.services.lease.still_covers(self.row):
             self.disown()
             raise asyncio.CancelledError
 
@@ -144,13 +170,14 @@ class Carried:
         if timer := self._timers.pop(subject, None):
             timer.abandon()
 
-    def conclude(self, job: Job, entry: e.Entry) -> None:
+    def conclude(self, job: Job, entry: e.Entry | None) -> None:
         if job.is_over:
             return
         self._drop(job)
-        self.record(entry)
-        if type(entry) is e.Completed and self.has_blobs:
-            self._forget_spent_inputs(self.state.nodes[entry.step])
+        if entry is not None:
+            self.record(entry)
+        if type(entry) is e.Completed and self.state.blobs:
+            self.keeping.forget_spent_inputs(self.state.nodes[entry.step])
         self.turn()
 
     def _drop(self, job: Job) -> None:
@@ -187,6 +214,8 @@ class Carried:
             return Standing(self.state.ended, releases=True)
         if self._jobs:
             return _RUNNING
+        if self.state.paused and self.is_prepared:
+            return Standing("paused", releases=True)
         if self._leaving:
             if self._leaving == "paused":
                 self.record(e.Paused(self.now()))
@@ -206,7 +235,7 @@ class Carried:
             job.abandon()
         self._jobs.clear()
         self._timers.clear()
-        self.services.frames.drop(self.loaded.blobs)
+        self.keeping.close()
         self._on_leave(self, is_fenced)
         self.tell_watchers(None)
 
@@ -219,37 +248,3 @@ class Carried:
             watcher = self._watchers.pop()
             if not watcher.done():
                 watcher.set_exception(error) if error else watcher.set_result(None)
-
-    def adopt(self, encoded: Encoded) -> Stored:
-        """Take in a value that an entry is about to refer to."""
-        stored, schema = encoded.stored, encoded.schema
-        if schema.hash not in self.loaded.schemas:
-            self.loaded.schemas[schema.hash] = self._journal.new_schemas[schema.hash] = schema.json
-        if stored.blob or stored.attached:
-            self.loaded.blobs.update(filter(None, (stored.blob, *stored.attached)))
-            self.services.frames.hold(encoded.frames)
-        return stored
-
-    def as_stored(self, value: Any) -> Encoded | None:
-        stored = self.values.already_stored(value)
-        if stored is None:
-            return None
-        return Encoded(stored, Schema(stored.schema, self.loaded.schemas[stored.schema]), {})
-
-    async def store_value(self, value: Any) -> Stored:
-        where = (self.services.blobs, self.state.id)
-        if is_small(value):
-            return self.adopt(encode(value, *where))
-        return self.adopt(
-            self.as_stored(value) or await self.services.threads.call(encode, value, *where)
-        )
-
-    def _forget_spent_inputs(self, node: Node) -> None:
-        if node.step.kind == "router":  # It passes them on.
-            return
-        for edge in node.step.edges:
-            if len(edge.source.children) == 1:
-                spent = node.scope.nodes[edge.source.position].output
-                self.values.forget(spent)
-                if isinstance(spent, Stored):
-                    self.services.frames.drop(spent.attached)

@@ -16,6 +16,7 @@ from falaj.execution.modules import RunCode
 from falaj.execution.prints import capture_prints
 from falaj.execution.processes import Parent
 from falaj.storage.blobs import LocalBlobs
+from falaj.storage.private_blobs import PrivateBlobs
 from falaj.values.decode import Reader
 from falaj.values.private_copy import LazyMapping
 from falaj.values.stored import Stored
@@ -27,7 +28,8 @@ from falaj.worker.outputs import Kept, Rules
 class _Attempt:
     def __init__(self, parent: Parent, request: Request) -> None:
         self._parent, self._request = parent, request
-        self._blobs = LocalBlobs(Path(request.blobs))
+        store, private = LocalBlobs(Path(request.blobs)), request.private_folder
+        self._blobs = PrivateBlobs(store, None, Path(private)) if private else store
         self._code = RunCode(request.origin, {})
 
     def _unpack(self, packed: Packed) -> Any:
@@ -46,7 +48,8 @@ class _Attempt:
     def _write_log(self, level: str, text: str) -> None:
         self._parent.send(["log", level, storable_text(text)])
 
-    def run(self) -> Kept | Fault:
+    def run(self) -> list[Any]:
+        """Returns the message that tells the worker how it went."""
         request = self._request
         try:
             self._match_the_worker()
@@ -68,9 +71,16 @@ class _Attempt:
             invocation.bind(
                 type, validate_settings(type, self._unpack(request.settings)), self._code
             )
+            for pattern in request.reads:
+                invocation.reads(pattern)
         except BaseException as raised:
-            return describe_fault(request.step, raised)
-        return invocation.run_blocking()
+            outcome: Kept | Fault = describe_fault(request.step, raised)
+        else:
+            outcome = invocation.run_blocking()
+        if isinstance(outcome, Fault):
+            return ["failed", outcome.error, outcome.is_final]
+        encoded, saved = outcome
+        return ["done", encoded.stored, encoded.schema.json, saved, invocation.trace()]
 
     def _match_the_worker(self) -> None:
         """Also undoes what the last attempt in this process may have changed."""
@@ -88,13 +98,8 @@ def main() -> None:
     parent.send("ready")
     with capture_prints():
         while True:
-            attempt = _Attempt(parent, msgspec.convert(parent.receive(), Request))
-            outcome = copy_context().run(attempt.run)
-            if isinstance(outcome, Fault):
-                parent.send(["failed", outcome.error, outcome.is_final])
-            else:
-                parent.send(["done", outcome[0].stored, outcome[0].schema.json, outcome[1]])
-            del attempt, outcome  # An idle process holds no table.
+            request = msgspec.convert(parent.receive(), Request)
+            parent.send(copy_context().run(_Attempt(parent, request).run))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from falaj.definition.version import Origin
 from falaj.execution.faults import Fault
 from falaj.execution.processes import Child
 from falaj.execution.threads import Threads
+from falaj.machine.entries import Trace
 from falaj.values.encode import Encoded, encode_inline
 from falaj.values.private_copy import LazyMapping
 from falaj.values.shapes import Schema
@@ -33,6 +34,9 @@ class Request(msgspec.Struct):
     offered: tuple[str, ...]
     origin: Origin
     blobs: str
+    private_folder: str | None
+    """Where its output goes first, if it may be private."""
+    reads: list[str]
     scratch_name: str
     working_folder: str
     environment: dict[bytes, bytes] = msgspec.field(default_factory=lambda: dict(os.environb))
@@ -58,15 +62,16 @@ def _answer(look_up: Any, question: str, name: str, key: str | None) -> Any:
 
 async def converse(
     child: Child, request: Request, look_up: Any, write_log: Any, threads: Threads
-) -> Kept | Fault:
+) -> tuple[Kept, Trace] | Fault:
     child.send(request)
     while True:
         match await child.receive():
             case ["log", level, text]:
                 write_log(level, text)
-            case ["done", stored, schema, saved]:
+            case ["done", stored, schema, saved, trace]:
                 output = msgspec.convert(stored, Stored)
-                return Encoded(output, Schema(output.schema, schema), {}), tuple(saved)
+                kept = Encoded(output, Schema(output.schema, schema), {}), tuple(saved)
+                return kept, msgspec.convert(trace, Trace)
             case ["failed", error, is_final]:
                 return Fault(msgspec.convert(error, StepError), is_final)
             case [question, name, key]:

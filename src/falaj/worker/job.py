@@ -7,12 +7,20 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from falaj.contract.clock import Timer
+from falaj.contract.results import StepError
 from falaj.execution.faults import Fault, describe_fault
-from falaj.machine.entries import Entry
+from falaj.machine.entries import Aborted, Entry
 from falaj.machine.state import Node, Scope
 
 if TYPE_CHECKING:
     from falaj.worker.carried import Carried
+
+
+class RunFailure(Exception):
+    """Fails the whole run, rather than the step whose job raised it."""
+
+    def __init__(self, error: StepError) -> None:
+        self.error = error
 
 
 class Job:
@@ -26,11 +34,11 @@ class Job:
         self.is_over = False
         self._task: asyncio.Task[None] | None = None
 
-    async def work(self) -> Entry:
+    async def work(self) -> Entry | None:
         raise NotImplementedError
 
     def on_fault(self, fault: Fault) -> Entry:
-        raise NotImplementedError
+        return Aborted(self.run.now(), self.run.keeping.shown_error(fault.error, "full"))
 
     def launch(self) -> None:
         if not self.is_over:
@@ -41,6 +49,8 @@ class Job:
             entry = await self.work()
         except GeneratorExit:
             raise
+        except RunFailure as failure:
+            entry = Aborted(self.run.now(), failure.error)
         except BaseException as raised:  # Even `sys.exit` in a step fails only that step.
             if self.is_over:
                 return

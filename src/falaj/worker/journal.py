@@ -40,7 +40,6 @@ class Owner(Protocol):
 class Journal:
     def __init__(self, owner: Owner, row: RunRow, state: RunState, services: Services) -> None:
         self._owner, self._row, self._state, self._services = owner, row, state, services
-        self.new_schemas: dict[str, bytes] = {}
         self.is_closed = False
         """Its last part has been taken."""
         self._logs: deque[LogRow] = deque()
@@ -85,8 +84,6 @@ class Journal:
         state.unsaved.clear()
         if self._logs:
             part.logs = pack_entries([self._logs.popleft() for _ in range(len(self._logs))])
-        if self.new_schemas:
-            part.schemas, self.new_schemas = self.new_schemas, {}
         if not is_same:
             part.status, part.releases = standing.status, standing.releases
             part.wake_at, part.ended_at = standing.wake_at, state.ended_at

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import msgspec
 
+from falaj.contract.errors import NotFoundError
 from falaj.definition.version import Version, load_version
-from falaj.machine.entries import Entry, stored_values, unpack_entries
+from falaj.machine.entries import Entry, unpack_entries
 from falaj.machine.fold import replay
 from falaj.machine.state import RunState
 from falaj.storage.rows import RunRow
@@ -25,9 +26,6 @@ class Loaded:
     row: RunRow
     version: Version
     state: RunState
-    schemas: dict[str, bytes]
-    blobs: set[str]
-    """The keys that its journal refers to."""
 
 
 class Loader:
@@ -53,8 +51,12 @@ class Loader:
         return [entry for packed in packs for entry in unpack_entries(packed)]
 
     async def load(self, row: RunRow) -> Loaded:
+        if row.pruned:
+            raise NotFoundError(f"Run {row.id} has been pruned. Only its key is still known.")
         version, entries = await self.version(row), await self.entries(row)
-        values = [value for entry in entries for value in stored_values(entry)]
-        schemas = await self._store.schemas({value.schema for value in values})
-        blobs = {key for value in values for key in (value.blob, *value.attached) if key}
-        return Loaded(row, version, replay(row.id, version.graph, entries), schemas, blobs)
+        return Loaded(row, version, replay(row.id, version.graph, entries))
+
+    async def load_number(self, number: int) -> Loaded:
+        row = await self._store.run(number)
+        assert row is not None  # A run is kept for as long as a rerun of it is.
+        return await self.load(row)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from falaj.machine.ancestry import visible_positions
-from falaj.machine.reducers import fold_writes
+from falaj.machine.reducers import Concealed, fault_in_write, fold_writes
 from falaj.machine.saves import savers
 from falaj.machine.sources import Gathered, Item, Listed, Plain, Source
 from falaj.machine.state import Node, RunState, Scope
 from falaj.values.decode import Reader
-from falaj.values.stored import Stored
+from falaj.values.masking import MASK
+from falaj.values.stored import HIDDEN, Guard, Stored
 
 CHEAP_BYTES = 256
 MAX_DECODED = 32
@@ -30,7 +31,7 @@ def _remember(recent: dict[Any, Any], key: Any, value: Any, limit: int) -> None:
 
 class RunValues:
     def __init__(self, state: RunState, reader: Reader) -> None:
-        self._state = state
+        self.state = state
         self.reader = reader
         self._decoded: dict[int, tuple[Source, Any]] = {}
         self._folds: dict[Node | Scope, Fold] = {}
@@ -84,7 +85,7 @@ class RunValues:
         done, state = self._nearest_fold(scope, node, wanted)
         if done != wanted:
             writes = self._writes(scope, wanted ^ done)
-            state = fold_writes(state, writes, self._state.graph.reducers)
+            state = fold_writes(state, writes, self.state.graph.reducers)
         if node is not None and wanted:
             _remember(self._folds, node, (wanted, state), MAX_FOLDS)
             _remember(self._folds, scope, (wanted, state), MAX_FOLDS)
@@ -109,15 +110,27 @@ class RunValues:
     def _writes(self, scope: Scope, positions: int) -> Iterator[tuple[str, Any]]:
         for node in savers(scope, positions):
             output = self._part(node.output)
-            if node.step.save == "*":
+            if isinstance(node.output, Stored) and node.output.guard and not self.reader.unguard:
+                yield from self._shown_writes(node, node.output.guard, output)
+            elif node.step.save == "*":
                 fields = output if isinstance(output, dict) else dict(output)
                 yield from ((key, fields[key]) for key in node.saved)
             else:
                 yield node.saved[0], output
 
+    def _shown_writes(self, node: Node, guard: Guard, shown: Any) -> Iterator[tuple[str, Any]]:
+        concealed = Concealed(HIDDEN.get(guard, MASK))
+        fields = shown if node.step.save == "*" else {node.saved[0]: shown}
+        for key in node.saved:
+            value = fields.get(key, concealed) if guard == "secret" else concealed
+            reducer = self.state.graph.reducers.get(key, "replace")
+            yield key, concealed if fault_in_write(reducer, value) else value
+
 
 def _is_cheap(stored: Stored) -> bool:
-    return stored.blob is None and not stored.attached and len(stored.inline) <= CHEAP_BYTES
+    return (
+        not (stored.blob or stored.attached or stored.guard) and len(stored.inline) <= CHEAP_BYTES
+    )
 
 
 def is_heavy(source: Source) -> bool:

@@ -6,19 +6,27 @@ from contextvars import copy_context
 from typing import Any
 
 from falaj.contract.clock import Clock
+from falaj.contract.stand_ins import StandIns
 from falaj.execution.processes import Processes
 from falaj.execution.threads import Threads
-from falaj.storage.blobs import LocalBlobs
-from falaj.worker.committer import Committer
 from falaj.worker.held_frames import HeldFrames
 from falaj.worker.lease import Lease
+from falaj.worker.stores import Stores
 
 MAX_SYNC_STEPS = 512
 
 
 class Services:
-    def __init__(self, blobs: LocalBlobs, clock: Clock, committer: Committer, lease: Lease) -> None:
-        self.blobs, self.clock, self.committer, self.lease = blobs, clock, committer, lease
+    def __init__(
+        self, stores: Stores, clock: Clock, lease: Lease, stand_ins: StandIns | None
+    ) -> None:
+        self.blobs, self.cipher, self.environments = (
+            stores.blobs,
+            stores.cipher,
+            stores.environments,
+        )
+        self.loader, self.committer = stores.loader, stores.committer
+        self.clock, self.lease, self.stand_ins = clock, lease, stand_ins
         self.loop = asyncio.get_running_loop()
         self.threads = Threads()
         self.thread_slots = asyncio.Semaphore(MAX_SYNC_STEPS)

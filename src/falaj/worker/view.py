@@ -1,15 +1,15 @@
 """What a step sees: `inputs`, `data`, `steps` and the other names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Protocol
 
 from falaj.definition.reference_checks import ITEM_NAMES, NAMES
 from falaj.machine.ancestry import ancestors, find_ancestor, levels
 from falaj.machine.edges import carried, data_of
 from falaj.machine.scopes import implied_output
 from falaj.machine.sources import NULL, Source, error_source
-from falaj.machine.state import Node, RunState, Scope
+from falaj.machine.state import Node, Scope
 from falaj.values.private_copy import LazyMapping
 from falaj.worker.run_values import RunValues
 
@@ -21,13 +21,25 @@ def idempotency_key(run_id: str, path: str) -> str:
     return blake2b(f"{run_id}/{path}".encode(), digest_size=16).hexdigest()
 
 
+class Environment(Protocol):
+    @property
+    def variables(self) -> Mapping[str, Any]: ...
+
+    def secret_names(self) -> Collection[str]: ...
+
+    def secret(self, name: str) -> str: ...
+
+
 class View:
     """From one step or, with no node, from a scope's `output`. Call it with a name."""
 
-    __slots__ = ("_node", "_scope", "_state", "_values")
+    __slots__ = ("_environment", "_node", "_scope", "_state", "_values")
 
-    def __init__(self, state: RunState, values: RunValues, scope: Scope, node: Node | None) -> None:
-        self._state, self._values, self._scope, self._node = state, values, scope, node
+    def __init__(
+        self, values: RunValues, environment: Environment, scope: Scope, node: Node | None
+    ) -> None:
+        self._state, self._values, self._environment = values.state, values, environment
+        self._scope, self._node = scope, node
 
     @property
     def offered(self) -> tuple[str, ...]:
@@ -69,6 +81,15 @@ class View:
                 }
             case "idempotency_key":
                 return idempotency_key(state.id, (self._node or scope).path)
+            case "vars":
+                known = self._environment.variables
+                return _named(known, known.__getitem__, "falaj var set NAME VALUE")
+            case "secrets":
+                return _named(
+                    self._environment.secret_names(),
+                    self._environment.secret,
+                    "falaj secret set NAME",
+                )
             case "event":
                 return None
         raise KeyError(name)
@@ -92,6 +113,10 @@ class View:
             has,
             load,
         )
+
+
+def _named(names: Collection[str], load: Callable[[str], Any], command: str) -> LazyMapping:
+    return LazyMapping(lambda: list(names), names.__contains__, load, f"Set it with `{command}`.")
 
 
 def _has_failed(node: Node) -> bool:

@@ -12,10 +12,11 @@ from falaj.contract.results import ENDED
 from falaj.machine.decide import recover
 from falaj.storage.database import UnavailableError
 from falaj.storage.leases import Appetite, Leases
+from falaj.storage.pruning import Pruner
 from falaj.storage.rows import RunRow
 from falaj.worker.carried import GRACE, Carried
 from falaj.worker.lease import this_process
-from falaj.worker.loading import Loaded, Loader
+from falaj.worker.loading import Loaded
 from falaj.worker.services import Services
 
 logger = logging.getLogger("falaj")
@@ -24,6 +25,7 @@ MAX_RUNS = 1000
 CLAIM_AT_ONCE = 32
 POLL_SECONDS = 0.1
 RESCUE_SECONDS = 1.0
+FIRST_PRUNE_SECONDS, PRUNE_SECONDS, SWEEP_SECONDS = 1.0, 5.0, 86400.0
 BURST_SECONDS = 0.01
 MAX_RECENT_NODES = 20_000
 
@@ -36,11 +38,11 @@ class Worker:
         self,
         services: Services,
         leases: Leases,
-        loader: Loader,
+        pruner: Pruner,
         queues: Sequence[str],
         takes_any: bool,
     ) -> None:
-        self.services, self._leases, self._loader = services, leases, loader
+        self.services, self._leases, self._pruner = services, leases, pruner
         self._queues, self._takes_any = queues, takes_any
         self.carried: dict[str, Carried] = {}
         self.completed: dict[str, Loaded] = {}
@@ -59,6 +61,32 @@ class Worker:
     async def start(self) -> None:
         await self.services.lease.take()
         self._polling = self.services.spawn(self._poll())
+        self.services.spawn(self._prune_now_and_then())
+
+    async def _prune_now_and_then(self) -> None:
+        clock, due, swept_at = self.services.clock, asyncio.Event(), 0.0
+        pause = FIRST_PRUNE_SECONDS
+        while True:
+            timer = clock.call_at(clock.now() + pause, due.set)
+            try:
+                await due.wait()
+            finally:
+                timer.cancel()
+            due.clear()
+            pause = PRUNE_SECONDS
+            with suppress(StorageError, OSError):  # The next round takes it up again.
+                await self.prune()
+                if self._takes_any and clock.now() - swept_at > SWEEP_SECONDS:
+                    swept_at = clock.now()
+                    await self._pruner.sweep_strays(time.time())
+
+    async def prune(self) -> None:
+        if (await self._pruner.prune_expired(self.services.clock.now())).runs:
+            self.forget_completed()
+
+    def forget_completed(self) -> None:
+        self.completed.clear()
+        self._completed_nodes = 0
 
     def would_take(self, row: RunRow) -> bool:
         """Whether a new run may come straight here, rather than through the queue."""
@@ -180,7 +208,7 @@ class Worker:
         if stale := self.carried.get(row.id):  # It was taken from this worker and has come back.
             stale.disown()
         try:
-            loaded = await self._loader.load(row)
+            loaded = await self.services.loader.load(row)
         except UnavailableError:
             raise
         except Exception:
@@ -190,13 +218,14 @@ class Worker:
             return
         if row.sequence or row.claim > 1:
             recover(loaded.state, self.services.clock.now())
-            await self.services.threads.call(self.services.blobs.sweep, row.id, loaded.blobs)
+            await self.services.threads.call(self.services.blobs.sweep, row.id, loaded.state.blobs)
         self.carry(loaded)
 
     async def until_idle(self) -> None:
         while await self.look(rescue_now=True) or self.carried:
             if self.carried:
                 await next(iter(self.carried.values())).released()
+        await self.prune()
 
     async def close(self) -> None:
         """Hand every run back."""

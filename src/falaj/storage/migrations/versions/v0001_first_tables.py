@@ -35,9 +35,13 @@ def upgrade() -> None:
         _required("body", sa.LargeBinary),
     )
     op.create_table(
-        "falaj_schemas",
-        sa.Column("hash", sa.Text, primary_key=True),
-        _required("body", sa.LargeBinary),
+        "falaj_settings",
+        *(
+            sa.Column(name, sa.Text, primary_key=True)
+            for name in ("workspace", "environment", "kind", "name")
+        ),
+        _required("value", sa.LargeBinary),
+        _required("revision", sa.Text),
     )
     op.create_table(
         "falaj_workers",
@@ -54,6 +58,9 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Text) for name in ("label", "key", "pinned_to", "worker")),
         *(_required(name, sa.Integer) for name in ("priority", "claim", "sequence")),
         _required("created_at", sa.Double),
+        sa.Column("rerun_of", sa.BigInteger),
+        sa.Column("retention", sa.Double),
+        _required("pruned", sa.Boolean),
         sa.Column("wake_at", sa.Double),
         sa.Column("ended_at", sa.Double),
         sa.UniqueConstraint("id", name="falaj_runs_id"),
@@ -67,6 +74,11 @@ def upgrade() -> None:
     _runs_index("key", ["workspace", "environment", "key", "pipeline"], "key IS NOT NULL", True)
     _runs_index("queued", [sa.text("priority DESC"), "number"], "status = 'queued'")
     _runs_index("owned", ["worker"], "worker IS NOT NULL")
+    _runs_index("reruns", ["rerun_of"], "rerun_of IS NOT NULL")
+    _runs_index(
+        "expiring", [sa.text("(ended_at + retention)")], "ended_at IS NOT NULL AND NOT pruned"
+    )
+    _runs_index("pruned", [sa.text("(ended_at + retention)")], "pruned")
     _runs_index("parked", ["wake_at"], "wake_at IS NOT NULL")
     op.create_table(
         "falaj_journal",

@@ -1,0 +1,27 @@
+"""How a test takes the place of a step's work."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from falaj.contract.step_type import Call, Effect, StepType
+
+
+@dataclass(frozen=True, slots=True)
+class StepAtHand:
+    """A task whose settings have been rendered and checked, just before it would be called."""
+
+    run_id: str
+    path: str
+    """Such as `each[3].fetch`."""
+    name: str
+    """The path without its indexes, such as `each.fetch`."""
+    attempt: int
+    type: StepType
+    effect: Effect
+    settings: Mapping[str, Any]
+    """Shared, with tables as handles."""
+
+
+StandIns = Callable[[StepAtHand], Call | None]
+"""Gives the function to call in the step's place, or None for the real one. Raising fails it."""

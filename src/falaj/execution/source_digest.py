@@ -1,0 +1,126 @@
+"""A digest of the user's source that a function depends on. Nothing is imported to make it.
+
+It follows names through the user's own modules, so editing one function changes the digest of
+those that call it and of no other. Installed libraries are left out.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from xxhash import xxh3_128_hexdigest
+
+from falaj.definition.functions import is_installed
+from falaj.execution.source_index import Import, SourceIndex, Statement, Use
+
+INLINE = "<code>"
+"""Stands for the module of a `python` step's code."""
+
+_OUR_PACKAGE = __name__.partition(".")[0]
+
+_indexed = lru_cache(maxsize=256)(SourceIndex)
+
+
+def source_digest(
+    module: str, name: str, folders: Sequence[str], read: Callable[[str], bytes], inline: str = ""
+) -> str | None:
+    """None if there is no such source. `read` gives a file's content."""
+    walk = _Walk(folders, read, inline)
+    try:
+        if walk.index(module) is None:
+            return None
+        walk.follow(module, () if module == INLINE else tuple(name.split(".")[:1]))
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return None  # Importing it will say what is wrong.
+    texts = [
+        (
+            module_name,
+            [s.text for s in index.statements if s in walk.needed],
+            sorted(walk.aliases[module_name]),
+        )
+        for module_name, index in sorted(walk.indexes.items())
+        if index
+    ]
+    return xxh3_128_hexdigest(ascii([text for text in texts if any(text[1:])]).encode())
+
+
+class _Walk:
+    def __init__(self, folders: Sequence[str], read: Callable[[str], bytes], inline: str) -> None:
+        self._folders, self._read = [*folders, *sys.path], read
+        self.indexes: dict[str, SourceIndex | None] = {INLINE: _indexed(inline)} if inline else {}
+        self.needed: set[Statement] = set()
+        self.aliases: dict[str, set[str]] = defaultdict(set)
+        """What the imported names that are used stand for. An unused import changes nothing."""
+        self._packages: dict[str, list[str]] = {}
+        self._waiting: list[tuple[str, Use]] = []
+
+    def index(self, module: str) -> SourceIndex | None:
+        if module not in self.indexes:
+            self.indexes[module] = self._find(module)
+        return self.indexes[module]
+
+    def _find(self, module: str) -> SourceIndex | None:
+        parent, _, last = module.rpartition(".")
+        if parent:
+            folders = self._packages.get(parent, []) if self.index(parent) else []
+        else:
+            folders = (
+                [] if last in sys.stdlib_module_names or last == _OUR_PACKAGE else self._folders
+            )
+        spec = PathFinder.find_spec(last, folders) if folders else None
+        if spec is None or (
+            spec.origin and (is_installed(Path(spec.origin)) or spec.origin[-3:] != ".py")
+        ):
+            return None
+        if spec.submodule_search_locations is not None:
+            self._packages[module] = [str(Path(f, last)) for f in folders if Path(f, last).is_dir()]
+        return _indexed(self._read(spec.origin) if spec.origin else "")
+
+    def follow(self, module: str, use: Use) -> None:
+        """An empty `use` is the whole module."""
+        self._waiting, seen = [(module, use)], set()
+        while self._waiting:
+            wanted = self._waiting.pop()
+            if wanted not in seen and (index := self.index(wanted[0])):
+                seen.add(wanted)
+                self._visit(index, *wanted)
+
+    def _visit(self, index: SourceIndex, module: str, use: Use) -> None:
+        if not use:
+            self._waiting += [(module, (name,)) for s in index.statements for name in s.binds]
+            statements = [statement for statement in index.statements if not statement.is_import]
+        else:
+            name, rest = use[0], use[1:]
+            statements = [*index.binders(name), *index.changers(name)]
+            if module in self._packages:
+                self._waiting.append((f"{module}.{name}", rest))
+            for binder in index.binders(name):
+                self._import(module, name, binder.imports.get(name, ()), rest)
+            for binder in index.binders("*"):
+                self._waiting += [(self._absolute(module, i), use) for i in binder.imports["*"]]
+        for statement in statements:
+            if not statement.is_import and statement not in self.needed:
+                self._need(module, statement)
+
+    def _need(self, module: str, statement: Statement) -> None:
+        self.needed.add(statement)
+        for use in statement.uses:
+            self._waiting.append((module, use))
+            self._import(module, use[0], statement.imports.get(use[0], ()), use[1:])
+        if statement.is_dynamic:
+            self._waiting.append((module, ()))
+
+    def _import(self, module: str, name: str, imports: Sequence[Import], rest: Use) -> None:
+        for found in imports:
+            self.aliases[module].add(f"{name} {found}")
+            self._waiting.append((self._absolute(module, found), (*found.attributes, *rest)[:16]))
+
+    def _absolute(self, module: str, found: Import) -> str:
+        if not found.level:
+            return found.module
+        parts = module.split(".")
+        kept = len(parts) - found.level + (module in self._packages)
+        return ".".join(filter(None, [*parts[: max(kept, 0)], found.module]))

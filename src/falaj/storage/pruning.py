@@ -1,0 +1,91 @@
+"""Deleting ended runs, in batches small enough not to hold up the live ones."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from falaj.contract.results import Pruned
+from falaj.storage import queries
+from falaj.storage.blobs import LocalBlobs
+from falaj.storage.database import Connection
+from falaj.storage.store import Store
+
+BATCH = 200
+KEY_LIFETIME = 90 * 86400.0
+"""How long a run's key is still known after the run has been pruned."""
+STRAY_AFTER = 86400.0
+
+
+class Pruner:
+    """A run is first marked, then loses its blobs, then its row, so a crash leaves no litter."""
+
+    def __init__(self, store: Store, blobs: LocalBlobs) -> None:
+        self._store, self._blobs = store, blobs
+        self._write = store.database.write
+
+    async def prune_expired(self, now: float) -> Pruned:
+        """Runs that have outlived their pipeline's `retention`."""
+        return await self._prune(queries.EXPIRED_RUNS, now, now)
+
+    async def prune_older(
+        self, ended_by: float, now: float, workspace: str, environment: str
+    ) -> Pruned:
+        return await self._prune(queries.OLD_RUNS, ended_by, now, workspace, environment)
+
+    async def _prune(self, candidates: str, ended_by: float, now: float, *place: str) -> Pruned:
+        runs = 0
+        freed = await self._finish(now)
+        # A rerun's going frees the run before it, so look until nothing more goes.
+        while rows := await self._store.rows(candidates, ended_by, BATCH, *place):
+            marked = await self._mark(_firsts(rows), ended_by)
+            runs, freed = runs + marked, freed + await self._finish(now)
+            if not marked:
+                break
+        return Pruned(runs, freed)
+
+    async def _mark(self, numbers: list[int], ended_by: float) -> int:
+        async def work(connection: Connection) -> int:
+            # Locking first makes the next statement see a retry or a rerun that has just begun.
+            locked = _firsts(await connection.rows(queries.LOCK_RUNS, numbers))
+            marked = await connection.rows(queries.MARK_PRUNED, locked, ended_by)
+            await connection.rows(queries.DELETE_JOURNALS, _firsts(marked))
+            versions = list({version for _, version in marked})
+            for key in _firsts(await connection.rows(queries.LOCK_VERSIONS, versions)):
+                await connection.rows(queries.DELETE_UNUSED_VERSION, key)
+            return len(marked)
+
+        return await self._write(work)
+
+    async def _finish(self, now: float) -> int:
+        freed = 0
+        while True:
+            ids = _firsts(await self._store.rows(queries.HALF_PRUNED, BATCH))
+            if not ids and not await self._store.rows(queries.HAS_PRUNED_TO_DELETE, now):
+                return freed
+            freed += await asyncio.to_thread(sum, map(self._blobs.remove, ids))
+            if not await self._delete_rows(ids, now) and not ids:
+                return freed
+
+    async def _delete_rows(self, ids: list[str], now: float) -> bool:
+        async def work(connection: Connection) -> bool:
+            await connection.rows(queries.KEEP_ONLY_KEYS, ids, now + KEY_LIFETIME)
+            deleted = await connection.rows(queries.DELETE_PRUNED, now, BATCH)
+            await connection.give_space_back()
+            return bool(deleted)
+
+        return await self._write(work)
+
+    async def sweep_strays(self, now: float) -> int:
+        """Remove the inputs of runs that were never committed, and return the bytes freed."""
+        old = await asyncio.to_thread(self._blobs.prefixes_untouched_since, now - STRAY_AFTER)
+        ids, freed = [name for name in old if re.fullmatch("[0-9a-f]{20}", name)], 0
+        for at in range(0, len(ids), BATCH):
+            known = _firsts(await self._store.rows(queries.KNOWN_IDS, ids[at : at + BATCH]))
+            strays = set(ids[at : at + BATCH]).difference(known)
+            freed += await asyncio.to_thread(sum, map(self._blobs.remove, strays))
+        return freed
+
+
+def _firsts(rows: Sequence[Sequence[Any]]) -> list[Any]:
+    return [row[0] for row in rows]

@@ -1,0 +1,83 @@
+"""The variables and secrets that a run's steps see."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from falaj.machine.entries import Configured
+from falaj.storage.database import UnavailableError
+from falaj.storage.environments import Environments, Secret
+from falaj.storage.rows import RunRow
+from falaj.values.masking import MASK, MIN_PART, Masker
+from falaj.worker.run_values import RunValues
+
+NO_SECRETS = Masker(())
+
+
+class LiveEnvironment:
+    """Read once each time that a worker takes the run, and only if a step wants it."""
+
+    def __init__(self, environments: Environments, row: RunRow) -> None:
+        self._environments, self._place = environments, (row.workspace, row.environment)
+        self.variables: dict[str, Any] = {}
+        self.secrets: dict[str, Secret] = {}
+        self.masker = NO_SECRETS
+        self._masked: set[str] = set()
+        self._has_variables = self._has_secrets = False
+
+    def has(self, with_secrets: bool) -> bool:
+        return self._has_secrets if with_secrets else self._has_variables
+
+    async def load(self, with_secrets: bool, wanted_by_name: Collection[str | None]) -> None:
+        while not self.has(with_secrets):
+            try:
+                variables = await self._environments.variables(*self._place)
+                secrets = await self._environments.secrets(*self._place) if with_secrets else {}
+            except UnavailableError:
+                await asyncio.sleep(0.2)
+                continue
+            if not self._has_variables:
+                self.variables, self._has_variables = {**self.variables, **variables}, True
+            if with_secrets and not self._has_secrets:
+                self.secrets, self._has_secrets = secrets, True
+                # A very short secret would mask ordinary text, so it is masked only once used.
+                self._mask(
+                    s.value
+                    for n, s in secrets.items()
+                    if len(s.value) >= MIN_PART or n in wanted_by_name
+                )
+
+    def _mask(self, values: Iterable[str]) -> None:
+        self._masked.update(values)
+        self.masker = Masker(self._masked.copy())
+
+    def secret_names(self) -> Collection[str]:
+        return self.secrets.keys()
+
+    def secret(self, name: str) -> str:
+        value = self.secrets[name].value
+        if value not in self._masked:
+            self._mask([value])
+        return value
+
+
+class PastEnvironment:
+    """As a journal recorded it. Secrets are masks, unless the live ones are lent."""
+
+    def __init__(
+        self,
+        configured: Configured | None,
+        values: RunValues,
+        lent: Mapping[str, Secret] | None = None,
+    ) -> None:
+        self._configured, self._values, self._lent = configured, values, lent or {}
+
+    @property
+    def variables(self) -> Mapping[str, Any]:
+        return dict(self._values.get(self._configured.variables)) if self._configured else {}
+
+    def secret_names(self) -> Collection[str]:
+        return self._configured.secrets.keys() if self._configured else ()
+
+    def secret(self, name: str) -> str:
+        return self._lent[name].value if name in self._lent else MASK

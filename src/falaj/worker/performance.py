@@ -1,0 +1,230 @@
+"""Doing a task's work: on the loop, on a thread or in a process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from falaj.contract.errors import PermanentError
+from falaj.contract.results import StepError
+from falaj.contract.stand_ins import StepAtHand
+from falaj.contract.step_type import Settings, StepType
+from falaj.definition.graph import Step
+from falaj.definition.settings_checks import validate_settings
+from falaj.definition.templates import Names
+from falaj.execution.faults import Fault, describe_fault
+from falaj.execution.processes import ProcessDiedError
+from falaj.machine.entries import Trace
+from falaj.machine.state import Node
+from falaj.values.encode import is_small
+from falaj.worker.in_process import Request, converse, pack
+from falaj.worker.invocation import Invocation
+from falaj.worker.outputs import Kept
+from falaj.worker.run_values import is_heavy
+
+if TYPE_CHECKING:
+    from falaj.worker.carried import Carried
+
+MAX_LOG_LINES = 100_000
+CRASHES_BEFORE_ISOLATION = 3
+
+_ENVIRONMENT = frozenset({"vars", "secrets"})
+
+Outcome = tuple[Kept, Trace] | Fault
+
+
+def patterns_read(step: Step, names: Names) -> list[str]:
+    """The step's `reads`, where a template may give a list."""
+    rendered = step.reads(names) if step.reads else ()
+    return [
+        str(one) for given in rendered for one in (given if isinstance(given, list) else [given])
+    ]
+
+
+class Performance:
+    """It journals nothing, so that an unrecorded output can be computed again through it."""
+
+    __slots__ = (
+        "_lines",
+        "_node",
+        "_run",
+        "_view",
+        "invocation",
+        "reads",
+        "settings",
+        "type",
+        "written",
+    )
+
+    type: StepType
+    settings: Settings
+    written: dict[str, Any]
+    """The settings as rendered, before validation."""
+
+    def __init__(self, run: Carried, node: Node, number: int) -> None:
+        self._run, self._node, self._lines = run, node, 0
+        self._view = run.view(node.scope, node)
+        self.reads: list[str] = []
+        self.invocation = Invocation(
+            run.state.id,
+            node.path,
+            number,
+            run.folder,
+            run.services.blobs,
+            run.keeping.rules(node.step),
+            self._view.offered,
+            self._view,
+            self._write_log,
+        )
+
+    def _write_log(self, level: str, text: str) -> None:
+        self._lines += 1
+        if self._lines == MAX_LOG_LINES + 1:
+            level, text = "warning", f"Lines after the first {MAX_LOG_LINES:,} are not kept."
+        if self._lines <= MAX_LOG_LINES + 1 and self._node.step.record == "full":
+            text = self._run.keeping.masked(text)
+            self._run.log(self._node.path, self.invocation.attempt, level, text)
+
+    async def render(self) -> None:
+        step = self._node.step
+        if step.type is None:
+            raise PermanentError(
+                f"This worker has no step type {step.uses!r}. Install its package."
+            )
+        self.type, self.written = step.type, step.written_settings
+        if step.render_settings:
+            self.written = await self._off_loop_if_heavy(step.render_settings, self._view)
+        self.settings = step.settings or validate_settings(step.type, self.written)
+        if step.reads:
+            self.reads = patterns_read(step, self._view)
+
+    async def _off_loop_if_heavy(self, function: Any, *arguments: Any) -> Any:
+        if self._run.state.blobs and is_heavy(self._view.data_source):
+            return await self._run.services.threads.call(function, *arguments)
+        return function(*arguments)
+
+    async def perform(
+        self, about_to_call: Callable[[], Awaitable[None]], has_returned: Callable[[], None]
+    ) -> Outcome:
+        """`about_to_call` is awaited once the step has its slot."""
+        run, step, invocation = self._run, self._node.step, self.invocation
+        services = run.services
+        stand_in = services.stand_ins and services.stand_ins(self._at_hand())
+        if stand_in:
+            invocation.bind_to(stand_in)
+        elif step.runs_in == "process" or self._node.crashes >= CRASHES_BEFORE_ISOLATION:
+            return await self._in_process(about_to_call)
+        elif self.reads or (
+            self.type.delegates and not run.code.is_at_hand(self.written["function"])
+        ):
+            if fault := await services.threads.call(self._bind):
+                return fault
+        else:
+            invocation.bind(self.type, self.settings, run.code)
+        if not _ENVIRONMENT.isdisjoint(invocation.signature.names):
+            await run.keeping.load_environment("secrets" in invocation.signature.names)
+        invocation.blobs = run.keeping.blobs_for_output
+        if invocation.signature.is_async:
+            return await self._on_loop(about_to_call, has_returned), invocation.trace()
+        if step.must_be_stoppable and not stand_in:
+            return await self._in_process(about_to_call)
+        async with services.thread_slots:
+            await about_to_call()
+            kept = await services.threads.call(invocation.run_blocking)
+        return kept if isinstance(kept, Fault) else (kept, invocation.trace())
+
+    def _at_hand(self) -> StepAtHand:
+        node, attempt = self._node, self.invocation.attempt
+        return StepAtHand(
+            self._run.state.id,
+            node.path,
+            node.step.name,
+            attempt,
+            self.type,
+            node.step.effect,
+            self.written,
+        )
+
+    def _bind(self) -> Fault | None:
+        try:
+            self.invocation.capture_prints()
+            self.invocation.bind(self.type, self.settings, self._run.code)
+            for pattern in self.reads:
+                self.invocation.reads(pattern)
+        except BaseException as raised:
+            return describe_fault(self._node.path, raised)
+        return None
+
+    async def _on_loop(
+        self, about_to_call: Callable[[], Awaitable[None]], has_returned: Callable[[], None]
+    ) -> Kept:
+        invocation = self.invocation
+        positional, keywords = await self._off_loop_if_heavy(invocation.arguments)
+        await about_to_call()
+        printed = invocation.capture_prints()
+        try:
+            value = await invocation.signature.function(*positional, **keywords)
+            has_returned()
+            if is_small(value):
+                return invocation.keep(value)
+            return await self._run.services.threads.call(self._keep_large, value)
+        finally:
+            printed.flush()
+            invocation.remove_scratch()
+
+    def _keep_large(self, value: Any) -> Kept:
+        step, keeping = self._node.step, self._run.keeping
+        if step.schema is None and (known := keeping.as_stored(value)) and not known.stored.guard:
+            return known, keeping.rules(step).saved_keys(value)
+        return self.invocation.keep(value)
+
+    async def _in_process(self, about_to_call: Callable[[], Awaitable[None]]) -> Outcome:
+        run, services = self._run, self._run.services
+        # Only the child sees the function's parameters, and asks when it is too late to load them.
+        code = self.written.get("code", "vars secrets") if self.type.delegates else ""
+        if "vars" in code or "secrets" in code:
+            await run.keeping.load_environment("secrets" in code)
+        self.invocation.blobs = run.keeping.blobs_for_output
+        self.invocation.scratch_name = os.urandom(6).hex()
+        small = is_small(self.written)
+        request = self._request(
+            pack(self.written) if small else await services.threads.call(pack, self.written)
+        )
+        child = await services.processes.acquire()
+        try:
+            await about_to_call()
+            outcome = await converse(child, request, self._view, self._write_log, services.threads)
+        except BaseException as raised:
+            services.processes.discard(child)
+            self.invocation.remove_scratch()
+            if not isinstance(raised, ProcessDiedError):
+                raise
+            error = StepError(self._node.path, "ProcessDied", f"Its process {raised}.")
+            return Fault(error, is_final=False, is_cut_short=True)
+        services.processes.release(child)
+        return outcome
+
+    def _request(self, settings: tuple[bytes, bytes]) -> Request:
+        run, invocation = self._run, self.invocation
+        rules = run.keeping.rules(self._node.step)
+        assert invocation.scratch_name is not None
+        return Request(
+            run_id=run.state.id,
+            step=self._node.path,
+            attempt=invocation.attempt,
+            uses=self.type.name,
+            step_module=self.type.function.__module__,
+            settings=settings,
+            rules=pack([rules.schema, rules.save, rules.reducers]),
+            offered=self._view.offered,
+            origin=run.version.origin,
+            blobs=str(run.services.blobs.root),
+            private_folder=str(run.keeping.privacy.blobs.folder)
+            if run.keeping.is_guarded
+            else None,
+            reads=self.reads,
+            scratch_name=invocation.scratch_name,
+            # A function runs in the same folder whether or not a timeout sent it to a process.
+            working_folder=str(run.folder) if self.type.runs_in == "process" else os.getcwd(),
+        )

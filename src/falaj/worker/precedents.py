@@ -1,0 +1,106 @@
+"""The earlier runs behind a rerun, and what a step of the new run was in them."""
+
+import asyncio
+import threading
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from falaj.machine.sources import Item
+from falaj.machine.state import Block, Node, RunState, Scope
+from falaj.storage.database import UnavailableError
+from falaj.values.fingerprint import Fingerprints
+from falaj.worker.loading import Loaded, Loader
+from falaj.worker.run_values import RunValues
+
+
+@dataclass(eq=False)
+class Past:
+    loaded: Loaded
+    values: RunValues
+
+
+class Precedents:
+    """Each is read when a step first finds nothing in the ones before it."""
+
+    def __init__(
+        self,
+        values: RunValues,
+        first: int,
+        loader: Loader,
+        values_of: Callable[[RunState], RunValues],
+        fingerprints: Fingerprints,
+    ) -> None:
+        self._values, self._loader, self._values_of = values, loader, values_of
+        self._fingerprints = fingerprints
+        self._next: int | None = first
+        self._chain: list[Past] = []
+        self._loading, self._matching = asyncio.Lock(), threading.Lock()
+        self._matches: dict[tuple[Block, Block], dict[int, int]] = {}
+
+    async def chain(self) -> AsyncIterator[Past]:
+        """The run that is being rerun, then the one that it was a rerun of, and so on."""
+        at = 0
+        while at < len(self._chain) or await self._extend_to(at):
+            yield self._chain[at]
+            at += 1
+
+    async def _extend_to(self, at: int) -> bool:
+        async with self._loading:
+            while at >= len(self._chain) and self._next is not None:
+                try:
+                    loaded = await self._loader.load_number(self._next)
+                except UnavailableError:
+                    await asyncio.sleep(0.2)
+                    continue
+                self._next = loaded.row.rerun_of
+                self._chain.append(Past(loaded, self._values_of(loaded.state)))
+        return at < len(self._chain)
+
+    def counterpart(self, past: Past, node: Node) -> Node | None:
+        scope: Scope = past.loaded.state.root
+        lineage = node.lineage()
+        for outer, inner in zip(lineage, [*lineage[1:], None], strict=True):
+            step = scope.body.by_id.get(outer.step.id)
+            old = scope.nodes[step.position] if step else None
+            if old is None or inner is None:
+                return old
+            if old.block is None or outer.block is None:
+                return None
+            index = self._matched(past, old.block, outer.block).get(inner.scope.index)
+            if index is None or index >= len(old.block.items):
+                return None
+            scope = old.block.items[index]
+        return None
+
+    def _matched(self, past: Past, old: Block, new: Block) -> dict[int, int]:
+        with self._matching:
+            if (old, new) not in self._matches:
+                try:
+                    before = self._prints(past.values, old)
+                except OSError:  # Its items are gone, so only their places are left to go by.
+                    before = [b""] * old.opened.count
+                self._matches[old, new] = match_items(before, self._prints(self._values, new))
+            return self._matches[old, new]
+
+    def _prints(self, values: RunValues, block: Block) -> list[bytes]:
+        opened = block.opened
+        items = (values.get(Item(opened.items, at, opened.batch)) for at in range(opened.count))
+        return [self._fingerprints.of(item) for item in items]
+
+
+def match_items(old: list[bytes], new: list[bytes]) -> dict[int, int]:
+    """For each new index an old one: the same item in place, or moved, or else what was there."""
+    matches = {at: at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a == b}
+    free: dict[bytes, list[int]] = defaultdict(list)
+    for at in reversed(range(len(old))):
+        if at not in matches:
+            free[old[at]].append(at)
+    for at, item in enumerate(new):
+        if at not in matches and free.get(item):
+            matches[at] = free[item].pop()
+    taken = set(matches.values())
+    for at in range(min(len(old), len(new))):
+        if at not in matches and at not in taken:
+            matches[at] = at
+    return matches

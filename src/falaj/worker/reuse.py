@@ -1,0 +1,142 @@
+"""Deciding, for each step of a rerun, whether its old output still stands."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from falaj.machine import entries as e
+from falaj.machine.naming import is_rewound, may_repeat
+from falaj.machine.state import Node
+from falaj.storage.blobs import LocalBlobs
+from falaj.values.encode import Encoded
+from falaj.values.fingerprint import Fingerprints
+from falaj.values.shapes import Schema
+from falaj.values.stored import Stored
+from falaj.worker.comparison import Comparison
+from falaj.worker.environment import PastEnvironment
+from falaj.worker.outputs import SaveError, SchemaError
+from falaj.worker.precedents import Past, Precedents
+
+if TYPE_CHECKING:
+    from falaj.worker.carried import Carried
+
+
+def is_missing(stored: Stored, blobs: LocalBlobs) -> bool:
+    """Whether its true value was stored and can no longer be read."""
+    was_left_out = stored.guard in ("secret", "sealed") and not stored.private
+    return was_left_out or not all(blobs.path(key).exists() for key in stored.blobs)
+
+
+def may_have_happened(node: Node) -> bool:
+    if node.result:
+        return node.result.instead != "dry_run"
+    return node.unknown or node.status == "running"
+
+
+def repeat_question(path: str, run_id: str, because: str) -> str:
+    return (
+        f"Step {path!r} has 'effect: once' and may already have happened in run {run_id}, but "
+        f"{because}. Add `--repeat '{path}'` to do it again, or `--set '{path}=JSON'` to give its "
+        "output."
+    )
+
+
+class Reuse:
+    def __init__(self, run: Carried, first: int) -> None:
+        self._run, self._prints = run, Fingerprints()
+        self._precedents = Precedents(
+            run.values, first, run.services.loader, run.keeping.values_of, self._prints
+        )
+
+    async def inherit(self) -> None:
+        """Load what comparing needs. An imported run brings its own variables."""
+        keeping = self._run.keeping
+        async for past in self._precedents.chain():
+            configured = past.loaded.state.configured
+            if self._run.state.is_imported:
+                keeping.environment.variables = dict(
+                    PastEnvironment(configured, past.values).variables
+                )
+            if configured and configured.secrets:
+                await keeping.load_environment(with_secrets=True)
+            break
+
+    async def judge(self, node: Node) -> e.Completed | e.Held | str:
+        """The entry that reuses it, the question to ask first, or the reason why it runs."""
+        run, is_once = self._run, node.step.effect == "once"
+        because: str | None = None
+        async for past in self._precedents.chain():
+            old = await self._counterpart(past, node)
+            has_happened = old is not None and may_have_happened(old)
+            if old is None or not (has_happened or old.attempts):
+                continue
+            if because is None:
+                if old.configured and old.configured.secrets:
+                    await run.keeping.load_environment(with_secrets=True)
+                verdict = await run.services.threads.call(self._weigh, node, past, old)
+                if not isinstance(verdict, str):
+                    return self._reused(node, past, old, verdict)
+                because = verdict
+            if (
+                is_once
+                and has_happened
+                and not (may_repeat(run.state, node) or run.state.options.dry_run)
+            ):
+                return e.Held(
+                    run.now(), node.path, repeat_question(node.path, past.loaded.row.id, because)
+                )
+            if has_happened or not is_once:
+                break
+        return because or "it has not run before"
+
+    async def _counterpart(self, past: Past, node: Node) -> Node | None:
+        if node.scope.owner is None:
+            return self._precedents.counterpart(past, node)
+        return await self._run.services.threads.call(self._precedents.counterpart, past, node)
+
+    def _weigh(self, node: Node, past: Past, old: Node) -> str | tuple[str, ...]:
+        """The reason why it must run, or else the state keys that the old output writes."""
+        state, step, result = self._run.state, node.step, old.result
+        if may_repeat(state, node):
+            return "it was asked to repeat"
+        if is_rewound(state.graph, node.path, state.options.rewind_to):
+            return "the run was rewound to it, or to a step before it"
+        if result is None or result.output is None:
+            return "its outcome is unknown" if may_have_happened(old) else "it did not complete"
+        if result.instead == "replaced" and step.effect != "once":
+            return "its output was given by hand"
+        if result.output.guard == "none":
+            return "its output is not recorded"
+        if is_missing(result.output, self._run.services.blobs):
+            return "its stored output is missing"
+        if change := Comparison(self._run, node, past, old, self._prints).first_change():
+            return change
+        rules = self._run.keeping.rules(step)
+        if (rules.schema, rules.save, rules.reducers) == (
+            old.step.schema,
+            old.step.save,
+            past.loaded.state.graph.reducers,
+        ):
+            return result.saved
+        try:
+            value = past.values.get(result.output)
+            rules.check(value)
+            return rules.saved_keys(value)
+        except (SchemaError, SaveError):
+            return "its old output does not fit its new 'schema' or 'save'"
+
+    def _reused(self, node: Node, past: Past, old: Node, saved: tuple[str, ...]) -> e.Completed:
+        result = old.result
+        assert result is not None and result.output is not None
+        schema = Schema(result.output.schema, past.loaded.state.schemas[result.output.schema])
+        output = self._run.keeping.adopt(Encoded(result.output, schema, {}))
+        origin = result.reused or e.Reused(past.loaded.row.id, result.at)
+        return e.Completed(
+            self._run.now(),
+            node.path,
+            output,
+            saved,
+            result.trace,
+            reused=origin,
+            instead=result.instead,
+        )

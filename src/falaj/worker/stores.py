@@ -1,0 +1,18 @@
+"""Everything that a process keeps runs in, whether or not it is a worker."""
+
+from falaj.storage.blobs import LocalBlobs
+from falaj.storage.cipher import Cipher
+from falaj.storage.environments import Environments
+from falaj.storage.pruning import Pruner
+from falaj.storage.store import Store
+from falaj.worker.committer import Committer
+from falaj.worker.loading import Loader
+
+
+class Stores:
+    def __init__(self, store: Store, blobs: LocalBlobs, cipher: Cipher) -> None:
+        self.store, self.blobs, self.cipher = store, blobs, cipher
+        self.environments = Environments(store, cipher)
+        self.pruner = Pruner(store, blobs)
+        self.loader = Loader(store)
+        self.committer = Committer(store)
