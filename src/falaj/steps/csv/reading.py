@@ -1,0 +1,246 @@
+"""The work of `csv.read`: find each file's table, survey its values, then convert and store."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+
+import polars as pl
+
+from falaj.contract.context import Context, Log
+from falaj.contract.errors import PermanentError, suggest
+from falaj.steps.csv import CsvSettings
+from falaj.steps.csv.conversion import ColumnError, Conversion, Converter, misfit_error
+from falaj.steps.csv.decoding import as_utf8, detect_encoding
+from falaj.steps.csv.dialect import detect_dialect
+from falaj.steps.csv.evidence import Evidence
+from falaj.steps.csv.layout import Layout, find_layout, may_be_note
+from falaj.steps.csv.records import Record
+from falaj.steps.csv.survey import Body, IrregularError, survey
+from falaj.steps.csv.tidying import write_tidy
+from falaj.steps.files import find_files
+from falaj.steps.tables.appending import stack
+from falaj.steps.tables.frames import first_line
+from falaj.values.file import File
+from falaj.values.table import Table
+
+_TAIL_BYTES = 4096
+_TOTAL = re.compile(r"(grand )?totals?|sum|الإجمالي|المجموع", re.I)
+
+
+class _UnconvertedError(Exception):
+    """A value did not convert to the type that its shape suggested."""
+
+
+@dataclass(slots=True)
+class _Part:
+    """One file. `body` is the file itself until that proves irregular, and then a tidy copy."""
+
+    layout: Layout
+    body: Body
+    may_be_regular: bool
+    tidy_name: str
+
+
+def read_csv(settings: CsvSettings, ctx: Context) -> Table:
+    files = find_files(settings.path, ctx.folder)
+    stamps = [_stamp(file) for file in files]
+    parts = [_open(file, index, settings, ctx) for index, file in enumerate(files)]
+    _check_named_columns(parts, settings)
+    try:
+        table = _read(parts, settings, ctx)
+    except ColumnError as error:
+        raise PermanentError(f"{_place_of(error, parts)}: {error}") from None
+    for file, stamp in zip(files, stamps, strict=True):
+        if _stamp(file) != stamp:
+            raise OSError(f"{file.name} changed while it was being read. Retry once it is whole.")
+    return table
+
+
+def _stamp(file: File) -> tuple[int, int, int]:
+    status = file.path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _open(file: File, index: int, settings: CsvSettings, ctx: Context) -> _Part:
+    if not os.access(file.path, os.R_OK):
+        raise PermanentError(f"{file.name} cannot be read: permission denied.")
+    encoding = settings.encoding or detect_encoding(file)
+    path = as_utf8(file, encoding, lambda: ctx.scratch() / f"decoded-{index}.csv")
+    dialect, hint_lines = detect_dialect(path, settings, ctx.scratch)
+    layout = find_layout(path, file.name, dialect, hint_lines, settings, ctx.log)
+    ctx.log(
+        f"{file.name}: encoding {encoding}, delimiter {dialect.delimiter!r}, "
+        f"{'backslash escapes, ' if dialect.backslash else ''}"
+        f"data from line {layout.skip_lines + 1}."
+    )
+    width, last = len(layout.columns), _last_row(layout)
+    if width > 1 and _TOTAL.fullmatch(last.cells[0] or "") and settings.skip_footer is None:
+        ctx.log.warning(
+            f"{file.name}: the last row looks like totals, and is kept: {last.shown}. "
+            "Set 'skip_footer' to 1 to leave it out."
+        )
+    is_usual = dialect.quote == '"' and not dialect.backslash
+    may_be_regular = is_usual and not settings.skip_footer and not may_be_note(last, width)
+    body = Body(path, width, dialect.delimiter, layout.skip_lines, dialect.padding, is_tidy=False)
+    return _Part(layout, body, may_be_regular, f"tidy-{index}.csv")
+
+
+def _last_row(layout: Layout) -> Record:
+    """Roughly: enough to tell whether the file may end with notes."""
+    with layout.path.open("rb") as stream:
+        stream.seek(max(layout.path.stat().st_size - _TAIL_BYTES, 0))
+        lines = stream.read().decode(errors="replace").strip("\r\n").splitlines() or [""]
+    plain = re.sub(
+        r'"[^"]*"', lambda m: m[0][1:-1].replace(layout.dialect.delimiter, ""), lines[-1]
+    )
+    return Record(0, [cell.strip() or None for cell in plain.split(layout.dialect.delimiter)])
+
+
+def _check_named_columns(parts: Sequence[_Part], settings: CsvSettings) -> None:
+    known = dict.fromkeys(name for part in parts for name in part.layout.columns)
+    for setting in ("types", "date_formats"):
+        named = getattr(settings, setting)
+        for name in named if isinstance(named, dict) else ():
+            if name not in known:
+                raise PermanentError(
+                    f"{setting!r} names the column {name!r}, which {parts[0].layout.name} does "
+                    f"not have. {suggest(name, known)}"
+                )
+
+
+def _read(parts: Sequence[_Part], settings: CsvSettings, ctx: Context) -> Table:
+    try:
+        return _convert(parts, settings, ctx, every_value=False)
+    except _UnconvertedError:
+        # The quick survey goes by shapes, and 2026-02-30 has the shape of a date.
+        return _convert(parts, settings, ctx, every_value=True)
+
+
+def _convert(
+    parts: Sequence[_Part], settings: CsvSettings, ctx: Context, every_value: bool
+) -> Table:
+    notes: list[tuple[str, str]] = []
+    log = Log(lambda level, line: notes.append((level, line)))
+    # Files with different delimiters come from different programs, so each has its own formats.
+    groups: dict[str, list[_Part]] = {}
+    for part in parts:
+        groups.setdefault(part.layout.dialect.delimiter, []).append(part)
+    plans = {}
+    for delimiter, group in groups.items():
+        columns = _surveyed(group, settings, ctx, every_value)
+        plans[delimiter] = _plan(columns, group, log)
+    frames: dict[str, pl.LazyFrame] = {}
+    for index, part in enumerate(parts, start=1):
+        label = f"{part.layout.name} ({index})" if part.layout.name in frames else part.layout.name
+        frames[label] = _converted(part, plans[part.layout.dialect.delimiter])
+    try:
+        frame = stack(frames, settings.source_column, log)
+        table = ctx.store_table(lambda path: frame.sink_parquet(path, compression="lz4"))
+    except pl.exceptions.PolarsError as error:
+        if "os error" in str(error):
+            raise OSError(f"The table could not be stored: {first_line(error)}.") from None
+        if not every_value:
+            raise _UnconvertedError from None
+        for part in parts:
+            _blame_a_value(part, plans[part.layout.dialect.delimiter], settings)
+        raise PermanentError(f"{parts[0].layout.name}: {first_line(error)}.") from None
+    for level, line in notes:
+        getattr(ctx.log, level)(line)
+    return table
+
+
+def _surveyed(
+    parts: Sequence[_Part], settings: CsvSettings, ctx: Context, every_value: bool
+) -> dict[str, Evidence]:
+    columns: dict[str, Evidence] = {}
+    for part in parts:
+        names = part.layout.columns
+        columns |= {name: Evidence(name, settings) for name in names if name not in columns}
+        if not part.body.is_tidy:
+            # What an irregular file taught before it was found out may be a note, not a value.
+            trial = {name: deepcopy(columns[name]) for name in names}
+            with suppress(IrregularError):
+                if part.may_be_regular:
+                    survey(part.body, list(trial.values()), every_value)
+                    columns |= trial
+                    continue
+            part.body = Body(ctx.scratch() / part.tidy_name, len(names))
+            write_tidy(part.layout, settings, ctx.log, part.body.path)
+        survey(part.body, [columns[name] for name in names], every_value)
+    return columns
+
+
+def _plan(columns: dict[str, Evidence], parts: Sequence[_Part], log: Log) -> dict[str, Conversion]:
+    """Each column's conversion. One with no name and no values is a trailing delimiter's."""
+    unnamed = {name for part in parts for name in part.layout.unnamed}
+    converter = Converter(list(columns.values()), parts[0].layout.dialect.delimiter, log)
+    empty_is_null = all(part.layout.quotes_everything for part in parts)
+    plan = {
+        name: converter.conversion(column, pl.col(_field(at)), empty_is_null)
+        for at, (name, column) in enumerate(columns.items())
+        if column.has_values or name not in unnamed
+    }
+    log("Columns: " + ", ".join(f"{name} {how.shown}" for name, how in plan.items()) + ".")
+    return plan
+
+
+def _field(position: int) -> str:
+    """A name that `pl.col` cannot take for a pattern."""
+    return f"field {position}"
+
+
+def _scan(part: _Part, plan: dict[str, Conversion]) -> pl.LazyFrame:
+    schema = dict(
+        (plan[name].field, plan[name].parse_as) if name in plan else (f"unused {at}", pl.String)
+        for at, name in enumerate(part.layout.columns)
+    )
+    return pl.scan_csv(
+        part.body.path,
+        has_header=False,
+        separator=part.body.delimiter,
+        skip_lines=part.body.skip_lines,
+        schema=schema,
+        glob=False,
+        raise_if_empty=False,
+    )
+
+
+def _converted(part: _Part, plan: dict[str, Conversion]) -> pl.LazyFrame:
+    names = [name for name in part.layout.columns if name in plan]
+    return _scan(part, plan).select(plan[name].expression.alias(name) for name in names)
+
+
+def _blame_a_value(part: _Part, plan: dict[str, Conversion], settings: CsvSettings) -> None:
+    """Find, by halving, the first value that does not fit the type or format that was set."""
+    for name in part.layout.columns:
+        if name not in plan or not (settings.type_of(name) or name in settings.date_formats):
+            continue
+        for values in _scan(part, plan).select(plan[name].field).collect_batches():
+            if _converts(values, plan[name]):
+                continue
+            while values.height > 1:
+                half = values.head(values.height // 2)
+                values = values.slice(half.height) if _converts(half, plan[name]) else half
+            raise misfit_error(Evidence(name, settings), values.item())
+
+
+def _converts(values: pl.DataFrame, conversion: Conversion) -> bool:
+    try:
+        values.select(conversion.expression)
+    except pl.exceptions.PolarsError:
+        return False
+    return True
+
+
+def _place_of(error: ColumnError, parts: Sequence[_Part]) -> str:
+    column = f"column {error.column!r}"
+    holders = [part.layout for part in parts if error.column in part.layout.columns]
+    for layout in holders if error.value else ():
+        at = layout.columns.index(error.column)
+        for line, cells in layout.records():
+            if at < len(cells) and (cells[at] or "").strip() == (error.value or "").strip():
+                return f"{layout.name}, line {line}, {column}"
+    return f"{holders[0].name}, {column}"

@@ -1,0 +1,160 @@
+"""One pass over a file, which proves that it is regular and shows each column all its values.
+
+Polars reads regular CSV fast, but pads short rows and drops stray quotes without a word. So each
+block of the file must match a pattern first. A block whose values all have known shapes passes
+that one match and is never parsed here.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from falaj.steps.csv.evidence import Evidence
+from falaj.steps.csv.records import MAX_RECORD_CHARACTERS
+from falaj.steps.csv.shapes import pattern_of
+
+FIRST_BLOCK_BYTES = 1 << 16
+BLOCK_BYTES = 1 << 20
+
+_BLOCKS_AHEAD = 4
+_MOST_SHAPES = 2000
+
+
+class IrregularError(Exception):
+    """The file must be tidied before Polars can be trusted with it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """The rows of a UTF-8 file."""
+
+    path: Path
+    width: int
+    delimiter: str = ","
+    skip_lines: int = 0
+    padding: str = ""
+    is_tidy: bool = True
+
+
+def survey(body: Body, columns: Sequence[Evidence], every_value: bool) -> None:
+    with body.path.open("rb") as stream:
+        if not body.is_tidy:
+            _skip_to_rows(stream, body)
+        blocks = _blocks(stream, body.is_tidy)
+        for block in blocks:
+            _learn(block, body, columns)
+            if not every_value:
+                break
+        _learn_from_surprises(blocks, body, columns)
+
+
+def _learn_from_surprises(blocks: Iterator[bytes], body: Body, columns: Sequence[Evidence]) -> None:
+    waiting: deque[tuple[bytes, str | None, Future[bool]]] = deque()
+    known: str | None = None
+
+    def settle() -> None:
+        nonlocal known
+        block, tried, passed = waiting.popleft()
+        if not (passed.result() or (tried != known and _is_known(block, known, body))):
+            _learn(block, body, columns)
+            known = _known_rows(body, columns)
+
+    with ThreadPoolExecutor(min(_BLOCKS_AHEAD, pl.thread_pool_size())) as threads:
+        for index, block in enumerate(blocks):
+            if not index:
+                known = _known_rows(body, columns)
+            waiting.append((block, known, threads.submit(_is_known, block, known, body)))
+            if len(waiting) > _BLOCKS_AHEAD:
+                settle()
+        while waiting:
+            settle()
+
+
+def _skip_to_rows(stream: BinaryIO, body: Body) -> None:
+    for _ in range(body.skip_lines):
+        line = stream.readline(BLOCK_BYTES)
+        if not line.endswith(b"\n") or b"\r" in line[:-2]:
+            raise IrregularError
+    if not body.skip_lines and stream.read(3) != "\ufeff".encode():
+        stream.seek(0)
+
+
+def _blocks(stream: BinaryIO, is_tidy: bool) -> Iterator[bytes]:
+    """Whole rows: a block ends at a line end with an even number of quotes before it."""
+    size = FIRST_BLOCK_BYTES
+    while block := stream.read(size):
+        parts = [block]
+        quotes, length = block.count(b'"') if b'"' in block else 0, 0
+        while (quotes % 2 or not parts[-1].endswith(b"\n")) and (line := stream.readline(size)):
+            parts.append(line)
+            quotes, length = quotes + line.count(b'"'), length + len(line)
+            if length > MAX_RECORD_CHARACTERS and not is_tidy:
+                raise IrregularError
+        if not parts[-1].endswith(b"\n"):
+            parts.append(b"\n")
+        yield b"".join(parts)
+        size = BLOCK_BYTES
+
+
+def _escaped(characters: str) -> str:
+    return "".join(rf"\x{{{ord(character):x}}}" for character in characters)
+
+
+def _any_field(body: Body) -> str:
+    inside = rf'[^"\r\n{_escaped(body.delimiter)}]'
+    edge = rf'[^"\r\n{_escaped(body.delimiter + body.padding)}]'
+    return rf'(?:{edge}(?:{inside}*{edge})?|(?:"[^"]*")+)?'
+
+
+def _known_rows(body: Body, columns: Sequence[Evidence]) -> str | None:
+    """A pattern for the blocks that could teach the columns nothing."""
+    if not all(column.is_settled_by_shape for column in columns):
+        return None
+    if sum(len(column.shapes) for column in columns if column.readings) > _MOST_SHAPES:
+        return None
+    fields = []
+    for column in columns:
+        if column.has_values and not column.readings:
+            fields.append(_any_field(body))
+            continue
+        known = {shape: pattern_of(shape) for shape in column.shapes | column.no_value_marks}
+        known |= {word: _escaped(word) for word in column.nulls if column.has_values}
+        known = {text: pattern for text, pattern in sorted(known.items()) if '"' not in text}
+        bare = [pattern for text, pattern in known.items() if body.delimiter not in text]
+        quoted = [*known.values(), *([""] if column.needs_cleaning else [])]
+        choices = [*bare, *([f'"(?:{"|".join(quoted)})"'] if quoted else [])]
+        fields.append(f"(?:{'|'.join(choices)})?")
+    return rf"\A(?:{_escaped(body.delimiter).join(fields)}\r?\n)*\z"
+
+
+def _is_known(block: bytes, pattern: str | None, body: Body) -> bool:
+    return pattern is not None and _matches(block, pattern, body)
+
+
+def _matches(block: bytes, pattern: str, body: Body) -> bool:
+    try:
+        text = pl.Series([block]).cast(pl.String)
+        if not body.is_tidy:
+            blank = rf'(?:{_escaped(body.delimiter)}|"")*\r?\n'
+            if text.str.contains(rf"\A{blank}")[0] or text.str.contains(rf"\n{blank}")[0]:
+                return False
+        return bool(text.str.contains(pattern)[0])
+    except pl.exceptions.PolarsError:  # It is not UTF-8, or has too many columns for a pattern.
+        return False
+
+
+def _learn(block: bytes, body: Body, columns: Sequence[Evidence]) -> None:
+    field = _any_field(body)
+    regular = rf"\A(?:{field}(?:{_escaped(body.delimiter)}{field}){{{body.width - 1}}}\r?\n)*\z"
+    if not (body.is_tidy or _matches(block, regular, body)):
+        raise IrregularError
+    # The made-up first line keeps Polars from reading anything into how the block starts.
+    header = body.delimiter.join(f"c{at}" for at in range(body.width)).encode() + b"\n"
+    cells = pl.read_csv(header + block, separator=body.delimiter, infer_schema=False)
+    for column, values in zip(columns, cells, strict=True):
+        column.learn(values)

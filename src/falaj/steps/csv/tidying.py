@@ -1,0 +1,73 @@
+"""Writing a file's rows again as regular CSV, with no title, note, gap or padding."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from falaj.contract.context import Log
+from falaj.contract.errors import PermanentError
+from falaj.steps.csv import CsvSettings
+from falaj.steps.csv.layout import MAX_NOTES, Layout, is_note, may_be_note
+from falaj.steps.csv.records import Cells, Record
+
+
+def write_tidy(layout: Layout, settings: CsvSettings, log: Log, target: Path) -> None:
+    """Comma-separated, with every value quoted and every null empty."""
+    with target.open("w", encoding="utf-8", newline="") as out:
+        for record in _data_records(layout, settings, log):
+            cells = record.cells
+            if len(cells) != len(layout.columns):
+                cells = _fitted(record, layout, settings)
+            fields = ["" if c is None else '"' + c.replace('"', '""') + '"' for c in cells]
+            out.write(",".join(fields) + "\n")
+
+
+def _data_records(layout: Layout, settings: CsvSettings, log: Log) -> Iterator[Record]:
+    width, footer = len(layout.columns), settings.skip_footer
+    # Rows that may turn out to be the footer, each with whether a blank row came before it.
+    held: deque[tuple[Record, bool]] = deque()
+    blanks = gap = 0
+    for record in layout.records():
+        if not any(record.cells) and (width > 1 or record.cells[0] is None):
+            gap += 1
+            continue
+        if width == 1 and gap:  # With one column, a blank line is how a null is written.
+            lines = range(record.line - gap, record.line)
+            held.extend((Record(line, [None]), False) for line in lines)
+            gap = 0
+        held.append((record, gap > 0))
+        blanks, gap = blanks + gap, 0
+        keep = footer if footer is not None else MAX_NOTES if may_be_note(record, width) else 0
+        while len(held) > keep:
+            yield held.popleft()[0]
+    in_footer = footer is not None
+    for record, after_gap in held:
+        in_footer = in_footer or is_note(record, after_gap)
+        if in_footer:
+            place = f"{layout.name}, line {record.line}"
+            log(f"{place}: left out as a note ('skip_footer'): {record.shown}")
+        else:
+            yield record
+    if blanks + gap:
+        log(f"{layout.name}: blank rows left out: {blanks + gap:,}.")
+
+
+def _fitted(record: Record, layout: Layout, settings: CsvSettings) -> Cells:
+    cells, columns = record.cells, layout.columns
+    width = len(columns)
+    if len(cells) > width and not any(cells[width:]):
+        return cells[:width]
+    lacking = columns[len(cells) :]
+    if lacking and (settings.fill_short_rows or layout.unnamed.issuperset(lacking)):
+        return cells + [None] * len(lacking)
+    if lacking:
+        cause = "The row is incomplete, or the file is cut off."
+        fix = "set 'fill_short_rows' to true, 'skip_footer' for notes at the end"
+    else:
+        cause = f"A value may hold {layout.dialect.delimiter!r} without quotes around it."
+        fix = "set 'delimiter'"
+    raise PermanentError(
+        f"{layout.name}, line {record.line}: the row has {len(cells)} fields, but the table has "
+        f"{width}: {record.shown}. {cause} Fix the row, or {fix}, or 'skip_lines' if the header "
+        "was not found."
+    )

@@ -1,0 +1,46 @@
+"""SQL over the tables of earlier steps. DuckDB loads only when a step runs."""
+
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import Field, field_validator
+
+from falaj.contract.context import Context
+from falaj.contract.step_type import Settings, step_type
+
+
+class QuerySettings(Settings):
+    sql: str = Field(
+        min_length=1,
+        description="One query in DuckDB's SQL. Each ancestor's table goes by its step id, and "
+        "this step's own input by `data`. It is never rendered: pass values with `params`.",
+    )
+    params: dict[str, Any] = Field(
+        {}, description="Values that the query names as `$name`. They are bound, never pasted in."
+    )
+    timezone: str | None = Field(
+        None,
+        description="The zone, such as `Asia/Muscat`, in which zoned times are split into days "
+        "and given back. Default: the zone that the tables' zoned columns share, or else UTC.",
+    )
+    parallel: bool = Field(
+        False,
+        description="Use every core to group, join and sort too. Unordered rows, ties and the "
+        "last digits of float sums may then differ from one run to the next.",
+    )
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return name and ZoneInfo(name).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError("must name a time zone, such as 'Asia/Muscat' or 'UTC'") from None
+
+
+@step_type("table.query", verbatim=("sql",))
+def query(settings: QuerySettings, ctx: Context) -> Any:
+    """Run a SQL query over the tables of earlier steps, and give the result as a table."""
+    from falaj.steps.query.running import run_query
+
+    return run_query(settings, ctx)

@@ -1,0 +1,153 @@
+"""The work of `file.write`."""
+
+import errno
+import os
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from falaj.contract.context import Context
+from falaj.contract.errors import PermanentError
+from falaj.steps.tables.frames import columns_of, first_line, frame_of, is_table, portable
+from falaj.steps.writing import WriteSettings
+from falaj.steps.writing.atomic import replace_file
+from falaj.steps.writing.text_forms import as_text, batches, clock_text, dumps, is_plain
+from falaj.values.table import Table
+
+Writer = Callable[[BinaryIO], object]
+
+_FORMULA = r"^[\t\r]|^\s*[=+\-@]"
+_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_BAD_PATH = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
+
+
+def write_file(settings: WriteSettings, ctx: Context) -> dict[str, Any]:
+    value = settings.data if "data" in settings.model_fields_set else ctx.data
+    path = ctx.folder / Path(settings.path).expanduser()
+    writer, rows = _writer(value, settings, ctx)
+    try:
+        # Through a link, so that the link stays and the file that it names changes.
+        size = replace_file(Path(os.path.realpath(path)), writer)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise _explained(error, settings.path) from None
+    absolute = os.path.abspath(path)
+    return {"path": absolute, "format": settings.chosen_format, "rows": rows, "bytes": size}
+
+
+def _writer(value: Any, settings: WriteSettings, ctx: Context) -> tuple[Writer, int | None]:
+    """Check the value before any file is touched. Also gives its row count, if it has rows."""
+    chosen = settings.chosen_format
+    if chosen == "xlsx":
+        from falaj.steps.writing.workbook import sheets_of, write_workbook
+
+        sheets = sheets_of(value, settings, ctx)
+        return partial(write_workbook, sheets, ctx), sum(sheet.rows for sheet in sheets)
+    rows = len(value) if isinstance(value, Table | list | tuple) else None
+    if chosen in ("json", "jsonl"):
+        return partial(_write_json, value, chosen == "jsonl"), rows
+    if isinstance(value, Mapping) and len(value) > 1 and all(map(is_table, value.values())):
+        raise PermanentError(
+            f"A {chosen} file holds one table, but there are {len(value)}. Combine them with "
+            "table.append, choose one with 'data', or write .xlsx for a sheet each."
+        )
+    frame = frame_of(value, "The value to write")
+    if chosen == "parquet":
+        return partial(_write_parquet, frame), rows
+    return partial(_write_csv, frame, settings), rows
+
+
+def _write_parquet(frame: pl.LazyFrame, file: BinaryIO) -> None:
+    schema = frame.collect_schema()
+    columns = (values.cast(portable(schema[name])) for name, values in columns_of(frame).items())
+    frame.select(columns).sink_parquet(file)
+
+
+def _write_csv(frame: pl.LazyFrame, settings: WriteSettings, file: BinaryIO) -> None:
+    schema = frame.collect_schema()
+    if not schema:
+        return
+    columns = []
+    for name, values in columns_of(frame).items():
+        if not is_plain(schema[name]):
+            values = as_text(values)
+        is_text = schema[name] in (pl.String, pl.Categorical, pl.Enum, pl.Binary)
+        if is_text and settings.escape_formulas:
+            values = _never_a_formula(values.cast(pl.String))
+        columns.append(values.alias(name))
+    header = pl.DataFrame([pl.Series(str(at), [name]) for at, name in enumerate(schema)])
+    if settings.escape_formulas:
+        header = header.select(_never_a_formula(pl.col(at)).alias(at) for at in header.columns)
+    separator = settings.delimiter or ("\t" if settings.extension == ".tsv" else ",")
+    start = "\ufeff" if settings.bom else ""
+    file.write((start + header.write_csv(include_header=False, separator=separator)).encode())
+    file.flush()
+    frame.select(columns).sink_csv(
+        file, include_header=False, separator=separator, time_format="%H:%M:%S%.f"
+    )
+
+
+def _never_a_formula(text: pl.Expr) -> pl.Expr:
+    return text.map_batches(_escaped, return_dtype=pl.String, is_elementwise=True)
+
+
+def _escaped(text: pl.Series) -> pl.Series:
+    risky = text.str.contains(_FORMULA)
+    if not risky.any():
+        return text
+    return ("'" + text).zip_with(risky & ~text.str.contains(_NUMBER), text)
+
+
+def _write_json(value: Any, as_lines: bool, file: BinaryIO) -> None:
+    if isinstance(value, Table):
+        _write_json_table(value, as_lines, file)
+    elif as_lines:
+        items = value if isinstance(value, list | tuple) else [value]
+        file.writelines(f"{dumps(item)}\n".encode() for item in items)
+    else:
+        file.write(f"{dumps(value, indent=2)}\n".encode())
+
+
+def _write_json_table(table: Table, as_lines: bool, file: BinaryIO) -> None:
+    chunks = (_json_lines(batch) for batch in batches(table.lazy()) if batch.height)
+    if as_lines:
+        file.writelines(chunks)
+        return
+    file.write(b"[")
+    for index, lines in enumerate(chunks):
+        file.write(b",\n" if index else b"\n")
+        file.write(lines[:-1].replace(b"\n", b",\n"))
+    file.write(b"\n]\n")
+
+
+def _json_lines(batch: pl.DataFrame) -> bytes:
+    # Polars writes NaN as null, and spells bytes, durations and nested times in its own way.
+    if not all(
+        is_plain(column.dtype) and (not column.dtype.is_float() or column.is_finite().all())
+        for column in batch
+    ):
+        return "".join(f"{dumps(row)}\n" for row in batch.iter_rows(named=True)).encode()
+    spelled = batch.select(
+        (clock_text(pl.nth(at), dtype) if dtype in (pl.Datetime, pl.Time) else pl.nth(at)).alias(
+            name
+        )
+        for at, (name, dtype) in enumerate(batch.schema.items())
+    )
+    return spelled.write_ndjson().encode()
+
+
+def _explained(error: Exception, path: str) -> Exception:
+    # Polars passes on the system's error number only as text.
+    in_text = re.search(r"os error (\d+)", str(error))
+    number = getattr(error, "errno", None) or (int(in_text[1]) if in_text else None)
+    cause = getattr(error, "strerror", None) or (os.strerror(number) if number else None)
+    start = f"Could not write {path!r}: {cause or first_line(error)}."
+    if number in _NO_ROOM:
+        return OSError(f"{start} The file is as it was. Free some disk space, then retry.")
+    if number in _BAD_PATH:
+        return PermanentError(f"{start} Set 'path' to a file that can be written.")
+    return OSError(start) if isinstance(error, OSError) else PermanentError(start)
