@@ -1,0 +1,76 @@
+"""The `command` decorator, which gives every command the options that all of them take."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from falaj.cli.invocation import DEFAULT_ENVIRONMENT, DEFAULT_WORKSPACE, Invocation
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Plain help, because Rich's takes twice as long to start and reads `[STEP]` as markup.
+app = typer.Typer(
+    rich_markup_mode=None,
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"falaj {version('falaj')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _falaj(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Run pipelines that survive any crash."""
+
+
+def _shared_options(
+    context: typer.Context,
+    wants_json: Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")] = False,
+    workspace: Annotated[
+        str, typer.Option("--workspace", metavar="NAME", help="The workspace.")
+    ] = DEFAULT_WORKSPACE,
+    environment: Annotated[
+        str, typer.Option("--env", metavar="NAME", help="The environment.")
+    ] = DEFAULT_ENVIRONMENT,
+) -> Invocation:
+    context.obj.wants_json = wants_json
+    return Invocation(context.obj, workspace, environment)
+
+
+def command(function: Function) -> Function:
+    """Make a function, sync or async, the command of its name.
+
+    Its first parameter takes the `Invocation`, and the others are declared as for Typer. It may
+    return an exit status.
+    """
+    _, *own = inspect.signature(function).parameters.values()
+    shared = inspect.signature(_shared_options).parameters
+
+    def invoke(**given: Any) -> Any:
+        invocation = _shared_options(**{name: given.pop(name) for name in shared})
+        with redirect_stdout(sys.stderr):
+            if not inspect.iscoroutinefunction(function):
+                return function(invocation, **given)
+            import uvloop
+
+            return uvloop.run(function(invocation, **given))
+
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+    invoke.__dict__["__signature__"] = inspect.Signature(parameters)
+    invoke.__annotations__ = {p.name: p.annotation for p in parameters}
+    app.command(function.__name__.rstrip("_"), help=inspect.getdoc(function))(invoke)
+    return function

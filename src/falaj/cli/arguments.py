@@ -1,0 +1,86 @@
+"""The arguments that several commands take, and how their text is read."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from falaj.contract.errors import InputError
+
+if TYPE_CHECKING:
+    from falaj.definition.graph import Graph
+
+File = Annotated[str, typer.Argument(metavar="FILE", help="A pipeline's YAML or JSON file.")]
+RunName = Annotated[
+    str, typer.Argument(metavar="RUN", help="An id, a unique prefix of one, a key, or 'last'.")
+]
+StepPath = Annotated[
+    str | None, typer.Argument(metavar="STEP", help="A step's id, or a path like each[3].fetch.")
+]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "-i",
+        "--input",
+        metavar="NAME=VALUE",
+        help="An input, read as its declared type. A list or mapping may be @file.",
+    ),
+]
+Key = Annotated[
+    str | None,
+    typer.Option("--key", metavar="KEY", help="A key used before gives the first run again."),
+]
+Detach = Annotated[bool, typer.Option("--detach", help="Leave the run to a worker, and exit.")]
+GivenOutputs = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="STEP=JSON", help="Give a step its output. JSON may be @file."),
+]
+
+
+def read_inputs(graph: Graph, written: Sequence[str] | None) -> dict[str, Any]:
+    from falaj.definition.inputs import from_text
+    from falaj.definition.schema_checks import schema_fault
+
+    inputs = {}
+    for name, text in _pairs("-i", "NAME=VALUE", written).items():
+        schema = (graph.inputs or {}).get(name, True)
+        # Where text is acceptable, `@amal` is that text and not a file.
+        if text.startswith("@") and schema is not True and schema_fault(schema, text):
+            inputs[name] = read_json(f"The input {name!r}", text)
+        else:
+            inputs[name] = from_text(graph, name, text)
+    return inputs
+
+
+def read_given_outputs(written: Sequence[str] | None) -> dict[str, Any]:
+    pairs = _pairs("--set", "STEP=JSON", written)
+    return {step: read_json(f"The output for {step!r}", text) for step, text in pairs.items()}
+
+
+def read_json(subject: str, text: str) -> Any:
+    """JSON as typed, or from the file that `@` names."""
+    is_file = text.startswith("@")
+    try:
+        # Given bytes, `json` finds the encoding and passes over a byte order mark.
+        return json.loads(Path(text[1:]).expanduser().read_bytes() if is_file else text)
+    except OSError as error:
+        raise InputError(f"{subject} cannot be read from {text[1:]}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        fix = f"Correct {text[1:]}." if is_file else """Text needs its quotes, as in '"done"'."""
+        raise InputError(f"{subject} is not JSON: {error}. {fix}") from None
+
+
+def _pairs(option: str, form: str, written: Sequence[str] | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for pair in written or ():
+        name, equals, text = pair.partition("=")
+        if not (name and equals):
+            raise InputError(f"{option} takes {form}, not {pair!r}.")
+        if name in pairs:
+            raise InputError(f"{option} gives {name!r} twice. Keep one.")
+        pairs[name] = text
+    return pairs

@@ -1,0 +1,79 @@
+"""Staying with a run until it ends or needs someone, and telling how it went."""
+
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from functools import partial
+
+from falaj.cli.invocation import Invocation
+from falaj.cli.stopping import StopRequest
+from falaj.cli.views.progress import Progress, showing_progress
+from falaj.cli.views.runs import outcome
+from falaj.contract.errors import StorageError
+from falaj.contract.results import ENDED, Run, RunStatus
+from falaj.engine.async_engine import AsyncEngine
+from falaj.execution.prints import capture_prints
+
+FAILED = 1
+NEEDS_SOMEONE = 3
+_EXIT_STATUS: dict[RunStatus, int] = {"completed": 0, "failed": FAILED, "cancelled": FAILED}
+
+Begin = Callable[[], Awaitable[Run]]
+"""The operation that sets a run going, without waiting for it."""
+
+
+async def carry(cli: Invocation, engine: AsyncEngine, begin: Begin) -> int:
+    """Set a run going, show its progress and its result, and return the exit status."""
+    run: Run | None = None
+    # Outside the engine, so that a second Ctrl-C works while it waits for steps on the way out.
+    with StopRequest(cli.terminal) as stop, capture_prints():
+        try:
+            async with engine:
+                since = datetime.now(UTC)
+                run = await begin()
+                stop.last_words += f" Continue with: {cli.command_line('resume', run.id)}"
+                async with showing_progress(cli.terminal, run, since) as progress:
+                    run = await _stay(engine, run, progress, stop)
+                _present(cli, run)
+        except StorageError as error:
+            if run is None:
+                raise
+            fix = f"Finished steps are kept. Continue with: {cli.command_line('resume', run.id)}"
+            cli.terminal.error("StorageError", f"{error}\n{fix}", run=run.id)
+            return FAILED
+    if stop.exit_status and run.status not in ENDED:
+        return stop.exit_status
+    return _EXIT_STATUS.get(run.status, NEEDS_SOMEONE)
+
+
+async def detach(cli: Invocation, engine: AsyncEngine, begin: Begin) -> int:
+    """Set a run going for a worker, and print its id."""
+    async with engine:
+        run = await begin()
+        cli.terminal.answer_plainly(run.to_json, [run.id])
+    if run.status in ENDED:
+        cli.terminal.note(f"This run of {run.pipeline} has already {run.status}.")
+    else:
+        worker, resume = cli.command_line("worker"), cli.command_line("resume", run.id)
+        cli.terminal.note(f"The run is {run.status}. '{worker}' takes it, or: {resume}")
+    return 0
+
+
+async def _stay(engine: AsyncEngine, run: Run, progress: Progress, stop: StopRequest) -> Run:
+    async def follow() -> None:
+        async for event in engine.follow(run.id):
+            progress.add(event)
+
+    is_at_rest = await stop.race(follow())
+    run = await (engine.wait(run.id) if is_at_rest else engine.interrupt(run.id))
+    progress.settle(run)
+    return run
+
+
+def _present(cli: Invocation, run: Run) -> None:
+    view = partial(outcome, run, cli.command_line)
+    if run.status == "completed":
+        cli.terminal.answer(run.to_json, view)
+        return
+    cli.terminal.notes_screen.show(view)
+    if cli.terminal.wants_json:
+        cli.terminal.write_json(run.to_json())

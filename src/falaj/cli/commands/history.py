@@ -1,0 +1,76 @@
+"""Commands that read runs."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+import typer
+
+from falaj.cli import arguments
+from falaj.cli.app import command
+from falaj.cli.invocation import Invocation
+from falaj.contract.errors import RefusedError
+from falaj.contract.results import RunStatus
+
+
+@command
+async def runs(
+    cli: Invocation,
+    status: Annotated[RunStatus | None, typer.Option(help="Only runs with this status.")] = None,
+    limit: Annotated[int, typer.Option(metavar="N", help="The most to list.")] = 20,
+) -> None:
+    """List runs, newest first."""
+    from falaj.cli.views.runs import run_list
+
+    async with cli.engine() as engine:
+        found = await engine.runs(status=status, limit=limit)
+    if not found:
+        cli.terminal.note(f"There are no {f'{status} ' if status else ''}runs.")
+    cli.terminal.answer(lambda: [run.to_json() for run in found], partial(run_list, found))
+
+
+@command
+async def show(cli: Invocation, run: arguments.RunName, step: arguments.StepPath = None) -> None:
+    """Show a run, or one of its steps."""
+    from falaj.cli.views.runs import run_details, step_details
+
+    async with cli.engine() as engine:
+        found = await engine.get(run)
+        if step is None:
+            cli.terminal.answer(found.to_json, partial(run_details, found, cli.command_line))
+        else:
+            detail = await engine.step(found.id, step)
+            view = partial(step_details, found, detail, cli.command_line)
+            cli.terminal.answer(detail.to_json, view)
+
+
+@command
+async def output(
+    cli: Invocation,
+    run: arguments.RunName,
+    step: arguments.StepPath = None,
+    format: Annotated[
+        Literal["json", "csv", "parquet"], typer.Option(help="CSV and Parquet need a table.")
+    ] = "json",
+) -> None:
+    """Print the whole output of a run or a step."""
+    from falaj.cli.exporting import export
+
+    if cli.terminal.wants_json and format != "json":
+        raise RefusedError(f"--json and --format {format} ask for different things. Keep one.")
+    if format == "parquet" and cli.terminal.results.isatty():
+        again = cli.command_line("output", run, *filter(None, [step]), "--format", format)
+        raise RefusedError(f"Parquet is not text. Send it to a file: {again} > output.parquet")
+    async with cli.engine() as engine:
+        export((await engine.value(run, step)).peek(), format, cli.terminal)
+
+
+@command
+async def logs(cli: Invocation, run: arguments.RunName, step: arguments.StepPath = None) -> None:
+    """Print what a run's steps logged and printed."""
+    from falaj.cli.views.runs import log_lines
+
+    async with cli.engine() as engine:
+        lines = await engine.logs(run, step)
+    if not lines:
+        cli.terminal.note("Nothing was logged.")
+    cli.terminal.answer_plainly(lambda: [line.to_json() for line in lines], log_lines(lines))

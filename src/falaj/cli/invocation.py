@@ -1,0 +1,49 @@
+"""What every command is given."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from falaj.cli.terminal import Terminal
+
+if TYPE_CHECKING:
+    from falaj.definition.pipeline import Pipeline
+    from falaj.engine.async_engine import AsyncEngine
+    from falaj.engine.backend import Work
+
+DEFAULT_WORKSPACE = "default"
+DEFAULT_ENVIRONMENT = "development"
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    terminal: Terminal
+    workspace: str
+    environment: str
+
+    def engine(self, work: Work = False, queues: Sequence[str] | None = None) -> AsyncEngine:
+        from falaj.engine.async_engine import AsyncEngine
+
+        return AsyncEngine(
+            workspace=self.workspace, environment=self.environment, work=work, queues=queues
+        )
+
+    def load(self, file: str) -> Pipeline:
+        """Read and check a document, and pass on its notices."""
+        from falaj.definition.pipeline import Pipeline
+
+        pipeline = Pipeline.load(file)
+        for notice in pipeline.check().graph.notices:
+            self.terminal.note(f"{file}: note: {notice}")
+        return pipeline
+
+    def command_line(self, *words: str) -> str:
+        """A command to offer, ready to paste, for this workspace and environment."""
+        if self.workspace != DEFAULT_WORKSPACE:
+            words += ("--workspace", self.workspace)
+        if self.environment != DEFAULT_ENVIRONMENT:
+            words += ("--env", self.environment)
+        return shlex.join(["falaj", *words])

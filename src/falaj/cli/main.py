@@ -1,0 +1,60 @@
+"""The `falaj` program: its streams, its errors and its exit status."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
+from typing import NoReturn, TextIO
+
+import typer
+
+from falaj.cli.commands import app
+from falaj.cli.terminal import NoteHandler, Terminal
+from falaj.contract.errors import DefinitionError, FalajError
+
+REFUSED = 2
+
+
+def main() -> NoReturn:
+    # Results get a descriptor of their own, and descriptor 1 becomes stderr for good. Nothing
+    # that a step, its subprocesses or its exit handlers write can then pass for a result.
+    results = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+    os.dup2(2, 1)
+    sys.exit(execute(sys.argv[1:], results, sys.stderr))
+
+
+def execute(arguments: Sequence[str], results: TextIO, notes: TextIO) -> int:
+    """Run one command line, and return its exit status."""
+    # Known before parsing, since a usage error must be JSON too.
+    terminal = Terminal(results, notes, wants_json="--json" in arguments)
+    handler, logger = NoteHandler(terminal), logging.getLogger("falaj")
+    logger.addHandler(handler)
+    try:
+        with redirect_stdout(results):  # Typer prints help to `sys.stdout`.
+            status = typer.main.get_command(app).main(
+                arguments or ["--help"], "falaj", standalone_mode=False, obj=terminal
+            )
+        return int(status or 0)
+    except (typer.TyperException, FalajError) as error:
+        with suppress(FalajError):  # The fault may be that stdout cannot be written.
+            _report(error, terminal)
+        return REFUSED
+    finally:
+        logger.removeHandler(handler)
+
+
+def _report(error: typer.TyperException | FalajError, terminal: Terminal) -> None:
+    if isinstance(error, typer.TyperException):
+        context = getattr(error, "ctx", None)
+        see = f"See '{context.command_path if context else 'falaj'} --help'."
+        terminal.error("UsageError", f"{error.format_message()}\n{see}")
+    elif isinstance(error, DefinitionError):
+        problems = [
+            {"file": p.file, "line": p.line, "path": p.path, "message": p.message}
+            for p in error.problems
+        ]
+        count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
+        terminal.error("DefinitionError", f"Found {count}.\n{error}", problems=problems)
+    else:
+        terminal.error(type(error).__name__, str(error))

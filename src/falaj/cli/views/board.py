@@ -1,0 +1,179 @@
+"""A run's steps at a glance. Adding an event and drawing cost the same for a run of any size."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain, islice
+
+from rich.text import Text
+
+from falaj.cli.views.screen import aligned, cut, text
+from falaj.cli.views.words import counted, elapsed
+from falaj.contract.results import StepEvent, StepSummary
+
+MOST_ROWS = 50
+WIDTH_FOR_TYPES = 70
+
+LOOKS = {
+    "completed": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "running": ("●", "cyan"),
+    "waiting": ("◷", "yellow"),
+    "paused": ("‖", "yellow"),
+    "cancelled": ("⊘", "yellow"),
+    "skipped": ("-", "dim"),
+    "pending": ("·", "dim"),
+    "queued": ("·", "dim"),
+}
+_FINISHED = ("completed", "failed", "skipped")
+_IN_AN_ITEM = re.compile(r"([^\[]+)\[(\d+)\]")
+
+
+@dataclass(slots=True)
+class ItemCount:
+    """A block's items, counted from the changes to their steps."""
+
+    total: int | None = None
+    begun: int = 0
+    unfinished: dict[int, set[str]] = field(default_factory=dict)
+    failed: dict[int, set[str]] = field(default_factory=dict)
+    waiting: dict[int, set[str]] = field(default_factory=dict)
+
+    @property
+    def done(self) -> int:
+        # A step's end and its successors' starts are committed together, so an item with no
+        # unfinished step has ended.
+        return self.begun - len(self.unfinished)
+
+    def add(self, index: int, path: str, status: str) -> None:
+        self.begun = max(self.begun, index + 1)
+        _mark(self.unfinished, index, path, status not in _FINISHED)
+        _mark(self.failed, index, path, status == "failed")
+        _mark(self.waiting, index, path, status == "waiting")
+
+    def __str__(self) -> str:
+        if self.total is None:
+            parts = [f"{counted(self.done, 'item')} done"]
+        else:
+            parts = [f"{self.done:,}/{counted(self.total, 'item')}"]
+        parts += [f"{len(self.failed):,} failed"] if self.failed else []
+        parts += [f"{len(self.waiting):,} waiting"] if self.waiting else []
+        return ", ".join(parts)
+
+
+def _mark(marks: dict[int, set[str]], index: int, path: str, is_marked: bool) -> None:
+    if is_marked:
+        marks.setdefault(index, set()).add(path)
+    elif index in marks:
+        marks[index].discard(path)
+        if not marks[index]:
+            del marks[index]
+
+
+@dataclass(slots=True, eq=False)
+class Row:
+    path: str
+    summary: StepSummary
+    position: int = 0
+    rows: int | None = None
+    items: ItemCount | None = None
+
+    def time(self, now: datetime) -> str:
+        step = self.summary
+        if step.started_at is None or step.status in ("pending", "skipped"):
+            return ""
+        return elapsed(step.started_at, step.ended_at or now)
+
+    def remark(self, now: datetime) -> str:
+        step = self.summary
+        parts = [str(self.items)] if self.items else []
+        if step.status == "waiting" and step.retry_at:
+            parts.append(f"attempt {step.attempts + 1} in {elapsed(now, step.retry_at)}")
+        elif step.attempts > 1:
+            parts.append(f"attempt {step.attempts}")
+        parts += [counted(self.rows, "row")] if self.rows is not None else []
+        parts += [f"route {step.route}"] if step.route else []
+        parts += [step.reason] if step.reason else []
+        parts += ["outcome unknown"] if step.outcome_unknown else []
+        if step.error and step.status in ("failed", "waiting"):
+            first_line = step.error.message[:300].partition("\n")[0]
+            parts.append(f"{step.error.type}: {first_line}")
+        return ", ".join(parts)
+
+
+class Board:
+    def __init__(self, steps: Mapping[str, StepSummary]) -> None:
+        self.rows: dict[str, Row] = {}
+        """The pipeline's own steps. Those of items are only counted."""
+        self._with_status: dict[str, dict[str, Row]] = {status: {} for status in LOOKS}
+        self._latest: deque[Row] = deque(maxlen=MOST_ROWS)
+        for path, summary in steps.items():
+            self.add(path, summary)
+
+    def add(self, path: str, summary: StepSummary) -> Row:
+        """Take a step's new status, and return the row that shows it: its own or its block's."""
+        if inside := _IN_AN_ITEM.match(path):
+            row = self.rows[inside[1]]
+            row.items = row.items or ItemCount()
+            row.items.add(int(inside[2]), path, summary.status)
+            return row
+        row = self.rows.setdefault(path, Row(path, summary, len(self.rows)))
+        self._with_status[row.summary.status].pop(path, None)
+        self._with_status[summary.status][path] = row
+        row.summary = summary
+        if summary.status in _FINISHED:
+            self._latest.append(row)
+        return row
+
+    def take_sizes(self, event: StepEvent) -> None:
+        if row := self.rows.get(event.step):
+            row.rows = event.rows
+            if event.items is not None:
+                row.items = row.items or ItemCount()
+                row.items.total = event.items
+
+    def tally(self) -> str:
+        counts = {status: len(rows) for status, rows in self._with_status.items()}
+        parts = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
+        return f"{counted(len(self.rows), 'step')}: {parts}"
+
+    def lines(self, width: int, now: datetime, most: int = MOST_ROWS) -> list[Text]:
+        chosen = self._most_telling(min(most, MOST_ROWS))
+        cells = [_cells(row, width, now) for row in chosen]
+        lines = aligned(cells, right={3})
+        if len(chosen) < len(self.rows):
+            lines.append(text(self.tally(), "dim"))
+        return [cut(line, width) for line in lines]
+
+    def _most_telling(self, most: int) -> list[Row]:
+        if len(self.rows) <= most:
+            return list(self.rows.values())
+        by_status = self._with_status
+        candidates = chain(
+            islice(by_status["failed"].values(), max(most // 3, 1)),
+            by_status["running"].values(),
+            by_status["waiting"].values(),
+            reversed(self._latest),
+            by_status["pending"].values(),
+            self.rows.values(),
+        )
+        chosen: set[Row] = set()
+        while len(chosen) < most:
+            chosen.add(next(candidates))
+        return sorted(chosen, key=lambda row: row.position)
+
+
+def _cells(row: Row, width: int, now: datetime) -> list[Text]:
+    status = row.summary.status
+    symbol, style = LOOKS[status]
+    return [
+        Text.assemble((symbol, style), " ", cut(text(row.path), width // 3)),
+        text(row.summary.uses if width >= WIDTH_FOR_TYPES else "", "dim"),
+        text(status, style),
+        text(row.time(now), "dim"),
+        text(row.remark(now), "" if status in ("completed", "running") else style),
+    ]
