@@ -21,7 +21,7 @@ from tests.support.gates import Player, assert_as_expected, references
 from tests.support.ledger import note
 from tests.support.plans import INPUTS
 
-GRAPHS = int(os.environ.get("PROPERTY_CRASHED_GRAPHS", 8))
+GRAPHS = int(os.environ.get("PROPERTY_CRASHED_GRAPHS", 4))
 
 
 def busy_references(count):

@@ -118,6 +118,7 @@ class Reference:
                 this.status, this.is_handled = "failed", step.continues
                 if step.continues or step.id in handled:
                     world[step.id] = FAILED
+                    self._discard_saves(f"{path}[")
         return self._close(body, ended, around, output_of)
 
     def _data(self, live, ended):
@@ -151,6 +152,9 @@ class Reference:
     def _make_uncertain(self, prefix):
         for path, this in self.steps.items():
             this.is_certain &= not path.startswith(prefix)
+
+    def _discard_saves(self, prefix):
+        self._writers = [path for path in self._writers if not path.startswith(prefix)]
 
     def _task(self, step, this, here):
         this.sees = {
@@ -190,6 +194,8 @@ class Reference:
             results.append({"output": output, "error": error} if step.collects else output)
             writes += saved
             failures |= failed
+            if failed and step.collects:
+                self._discard_saves(inside.prefix)
             self.cases["nested block"] += "[" in here.prefix
             self.cases["batch"] += bool(size)
         if failures:

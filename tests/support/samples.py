@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from falaj import File
+from falaj.values.json_form import to_json
 
 LONDON, MUSCAT = ZoneInfo("Europe/London"), ZoneInfo("Asia/Muscat")
 ID = UUID("12345678-1234-5678-1234-567812345678")
@@ -227,6 +228,11 @@ def describe(value):
         case _:
             content = hex(value) if type(value) is int else repr(value)
     return f"{kind}({content})"
+
+
+def schema_instance(value):
+    """Its JSON form, but with NaN and infinity as the numbers that its schema says they are."""
+    return to_json(value, lambda part: part if type(part) is float else NotImplemented)
 
 
 def make(item):

@@ -1,6 +1,6 @@
 """A step cannot change what another step sees."""
 
-from contextlib import suppress
+import os
 from dataclasses import dataclass
 
 import polars as pl
@@ -97,8 +97,10 @@ def test_writing_to_a_file_or_its_source_does_not_change_what_another_step_reads
 
     def overwrite(data):
         source.write_text("changed at its source")
-        with suppress(PermissionError):
-            data.path.write_text("changed by a step")
+        assert data.path.stat().st_mode & 0o222 == 0
+        if os.geteuid() != 0:  # Root may write to a read-only file.
+            with pytest.raises(PermissionError):
+                data.path.write_text("changed by a step")
 
     pipeline = (
         Pipeline("files")

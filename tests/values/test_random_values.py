@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from falaj import Pipeline
-from falaj.values.json_form import to_json
-from tests.support.samples import Colour, Line, describe
+from tests.support.samples import Colour, Line, describe, schema_instance
 
 zones = st.none() | st.timezones()
 keys = st.one_of(
@@ -69,4 +68,4 @@ def test_any_value_keeps_its_type_and_meets_its_schema_in_any_host_zone(
     step = engine.step(run.id, "echo")
 
     assert describe(step.output.get()) == describe(value)
-    Draft202012Validator(step.schema).validate(to_json(value))
+    Draft202012Validator(step.schema).validate(schema_instance(value))

@@ -16,7 +16,7 @@ from jsonschema import Draft202012Validator
 from falaj import Engine, Pipeline
 from falaj.values.json_form import to_json
 from tests.support import samples
-from tests.support.samples import SAMPLES, describe
+from tests.support.samples import SAMPLES, describe, schema_instance
 
 ROOT = Path(__file__).parents[2]
 each_sample = pytest.mark.parametrize("name", SAMPLES)
@@ -91,11 +91,12 @@ def test_a_new_process_in_another_time_zone_receives_the_same(stored, name):
 def test_the_json_form_meets_the_stored_schema(stored, name):
     engine, run, _ = stored
     step = engine.step(run, f"made[{list(SAMPLES).index(name)}].make")
-    as_json = to_json(step.output.peek())
+    value = step.output.peek()
+    as_json, instance = to_json(value), schema_instance(value)
 
     Draft202012Validator.check_schema(step.schema)
     validator = Draft202012Validator(step.schema)
-    assert [error.message for error in validator.iter_errors(as_json)] == []
+    assert [error.message for error in validator.iter_errors(instance)] == []
     assert not validator.is_valid([[[True]]] if isinstance(as_json, dict) else {"other": True})
     if "digits" not in name:  # Python itself refuses to write so long a number.
         assert json.loads(json.dumps(as_json, allow_nan=False)) == as_json
