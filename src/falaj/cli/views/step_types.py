@@ -131,7 +131,8 @@ def _type_words(schema: Any, definitions: Mapping[str, Any]) -> str:
     if "$ref" in schema:  # Its own references are not followed: it may refer to itself.
         return _type_words(definitions.get(schema["$ref"].rpartition("/")[2]), {})
     if "enum" in schema or "const" in schema:
-        return ", ".join(f"`{choice}`" for choice in schema.get("enum") or [schema["const"]])
+        choices = schema.get("enum") or [schema["const"]]
+        return ", ".join("empty" if choice == "" else f"`{choice}`" for choice in choices)
     if options := schema.get("anyOf") or schema.get("oneOf"):
         words = (_type_words(option, definitions) for option in options)
         return " or ".join(dict.fromkeys(word for word in words if word != "null"))
