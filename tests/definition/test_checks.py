@@ -70,6 +70,7 @@ WRONG_STEPS = {
     "bad duration": ({"a": value(timeout="soon")}, ["'timeout'", "30s"]),
     "zero timeout": ({"a": value(timeout=0)}, ["'timeout'"]),
     "zero attempts": ({"a": value(retry=0)}, ["retry"]),
+    "attempts as text": ({"a": value(retry="2")}, ["'retry'", "number"]),
     "bad choice": ({"a": value(on_error="ignore")}, ["'fail'", "'continue'"]),
     "bad schema": ({"a": value(schema={"type": "strng"})}, ["strng", "string"]),
     "dot in an id": ({"a.b": value()}, ["id"]),

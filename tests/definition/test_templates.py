@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 
-from falaj import Engine
+from falaj import DefinitionError, Engine
 from tests.support.steps import document, for_each, value
 
 GIVEN = {
@@ -40,6 +40,7 @@ def render(tmp_path_factory):
         ("{{ {'a': {'b': inputs.n}} }}", {"a": {"b": 3}}),
         ("{{ inputs.n }}{{ inputs.n }}", "33"),
         ("n = {{ inputs.n }} & <b>\n", "n = 3 & <b>\n"),
+        ("{{ inputs.n }}\r\nb\r\n", "3\r\nb\r\n"),
         ("{% if inputs.n %}1{% endif %}", "1"),
         ("{% raw %}{{ kept }}{% endraw %}", "{{ kept }}"),
         ({"deep": ["{{ inputs.n }}", "plain"]}, {"deep": [3, "plain"]}),
@@ -130,3 +131,10 @@ def test_templated_setting_of_the_wrong_type_fails_once_rendered(run_steps):
 
     assert "'concurrency' must be a whole number, not 'many'" in run.error.message
     assert run.steps["each"].attempts == 1
+
+
+def test_template_in_a_key_is_rendered_or_refused_but_never_ignored(render):
+    try:
+        assert render({"{{ inputs.digits }}": 1}).output == {"007": 1}
+    except DefinitionError as error:
+        assert "key" in str(error)

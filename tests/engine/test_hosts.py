@@ -141,3 +141,15 @@ def test_run_of_a_lambda_is_left_alone_by_other_processes(script, tmp_path):
         assert engine.get("last").status == "queued"
         with pytest.raises(RefusedError, match="lambda"):
             engine.resume("last")
+
+
+def test_engine_left_open_ends_quietly_with_its_script(script):
+    done = script("""
+        import atexit, time
+        from falaj import Engine
+
+        Engine()
+        atexit.register(time.sleep, 0.3)  # Another library's slow clean-up.
+        """)
+
+    assert (done.returncode, done.stderr) == (0, "")

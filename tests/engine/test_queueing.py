@@ -1,6 +1,6 @@
 import pytest
 
-from falaj import RefusedError
+from falaj import Engine, FalajError, RefusedError
 from tests.support.steps import call, document, value
 
 ONE = {"a": value(1)}
@@ -59,3 +59,8 @@ def test_several_workers_execute_each_run_once(open_engine):
 
     assert {idle.wait(id).status for id in ids} == {"completed"}
     assert sorted(calls) == sorted(ids)
+
+
+def test_misspelt_way_of_working_is_refused(tmp_path):
+    with pytest.raises(FalajError, match="own"):
+        Engine(home=tmp_path, work="onw").close()

@@ -2,11 +2,12 @@
 
 import asyncio
 import re
+import subprocess
 import sys
 
 import pytest
 
-from tests.support.steps import call, python, value
+from tests.support.steps import PATIENCE, call, python, value
 
 HELPERS = """\
 import json
@@ -100,3 +101,25 @@ def test_value_that_cannot_be_stored_names_its_type_and_is_not_retried(run_steps
     run = run_steps({"a": call(lambda: {"z": 1j}, retry=3)})
 
     assert ("complex" in run.error.message, run.steps["a"].attempts) == (True, 1)
+
+
+def test_sys_exit_in_a_task_that_the_step_started_fails_only_the_step(tmp_path):
+    # In a process of its own, because an engine whose loop has died cannot be closed.
+    program = """
+import asyncio, sys
+from falaj import Engine, Pipeline
+async def leave(): sys.exit(1)
+async def step(): await asyncio.gather(leave())
+print(Engine().run(Pipeline("x").step(step)).status)
+"""
+    command = [sys.executable, "-c", program]
+
+    assert subprocess.check_output(command, cwd=tmp_path, timeout=PATIENCE) == b"failed\n"
+
+
+def test_error_in_a_task_group_is_told_by_its_cause(run_steps):
+    async def grouped():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(raising(ValueError("no such account"), True)())
+
+    assert "no such account" in run_steps({"a": call(grouped)}).error.message

@@ -1,10 +1,22 @@
+import pytest
+
 from falaj import Engine
 from tests.support.gate import Gate
+from tests.support.postgres import PostgresServer
 from tests.support.steps import PATIENCE, call, document
 
 
-def test_run_rides_out_a_postgres_crash_and_reruns_no_step(postgres_server, tmp_path):
-    gate, calls, url = Gate(), [], postgres_server.new_database()
+@pytest.fixture
+def own_server(postgres_server):
+    """Recovery syncs every file, which is slow on a server that holds other tests' databases."""
+    server = PostgresServer(postgres_server.programs)
+    server.start()
+    yield server
+    server.remove()
+
+
+def test_run_rides_out_a_postgres_crash_and_reruns_no_step(own_server, tmp_path):
+    gate, calls, url = Gate(), [], own_server.new_database()
     steps = {
         "before": call(lambda: calls.append("before")),
         "during": call(gate.hold, needs="before", effect="once"),
@@ -14,13 +26,13 @@ def test_run_rides_out_a_postgres_crash_and_reruns_no_step(postgres_server, tmp_
         run = engine.start(document(steps))
         gate.wait_for_entry()
 
-        postgres_server.crash()
+        own_server.crash()
         try:
             gate.open()
             assert gate.left.wait(PATIENCE)
             calls_while_down = list(calls)
         finally:
-            postgres_server.start()
+            own_server.start()
 
         assert bystander.wait(run, timeout=PATIENCE).status == "completed"
     assert (calls_while_down, calls, gate.calls) == (["before"], ["before", "after"], 1)
