@@ -37,7 +37,7 @@ def export(value: Any, format: str, terminal: Terminal) -> None:
     with terminal.writing():
         try:
             if format == "json":
-                _write_json(to_json(value, _keep_table), file)
+                write_json(to_json(value, _keep_table), file)
                 file.write(b"\n" * (not isinstance(value, Table)))
             else:
                 _write_table(value, format, file)
@@ -53,18 +53,18 @@ def _write_table(value: Any, format: str, file: BinaryIO) -> None:
 
     if format == "csv":
         defaults = WriteSettings.model_validate({"path": "output.csv"})
-        formats._write_csv(frame_of(value, "The output"), defaults, file)
+        formats.write_csv(frame_of(value, "The output"), defaults, file)
     elif format == "parquet":
-        formats._write_parquet(frame_of(value, "The output"), file)
+        formats.write_parquet(frame_of(value, "The output"), file)
     else:
-        formats._write_json(value, False, file)
+        formats.write_json(value, False, file)
 
 
 def _keep_table(value: Any) -> Any:
     return value if isinstance(value, Table) else NotImplemented
 
 
-def _write_json(form: Any, file: BinaryIO) -> None:
+def write_json(form: Any, file: BinaryIO) -> None:
     if isinstance(form, Table):
         _write_table(form, "json", file)
     elif not _holds_table(form):
@@ -72,12 +72,12 @@ def _write_json(form: Any, file: BinaryIO) -> None:
     elif isinstance(form, dict):
         for index, (key, part) in enumerate(form.items()):
             file.write(f"{',' if index else '{'}{json_text(key)}: ".encode())
-            _write_json(part, file)
+            write_json(part, file)
         file.write(b"}")
     else:
         for index, part in enumerate(form):
             file.write(b"," if index else b"[")
-            _write_json(part, file)
+            write_json(part, file)
         file.write(b"]")
 
 

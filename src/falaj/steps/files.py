@@ -1,5 +1,6 @@
 """The files that a reader's `path` names."""
 
+from falaj.contract.context import Context
 import glob
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +10,13 @@ from falaj.contract.errors import PermanentError, nearest
 from falaj.values.file import File
 
 
-def find_files(path: Any, folder: Path) -> list[File]:
+def find_files(path: Any, ctx: Context) -> list[File]:
     """The files in the order given, and a glob's in order of name. Each is named as written."""
     parts = path if isinstance(path, list | tuple) else [path]
-    found = (file for part in parts for file in _files(part, folder))
+    for part in parts:
+        if not isinstance(part, File):
+            ctx.reads(part)
+    found = (file for part in parts for file in _files(part, ctx.folder))
     return list({file.path: file for file in found}.values())
 
 

@@ -45,7 +45,7 @@ class _Part:
 
 
 def read_csv(settings: CsvSettings, ctx: Context) -> Table:
-    files = find_files(settings.path, ctx.folder)
+    files = find_files(settings.path, ctx)
     stamps = [_stamp(file) for file in files]
     parts = [_open(file, index, settings, ctx) for index, file in enumerate(files)]
     _check_named_columns(parts, settings)

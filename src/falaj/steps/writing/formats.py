@@ -35,6 +35,7 @@ def write_file(settings: WriteSettings, ctx: Context) -> dict[str, Any]:
         size = replace_file(Path(os.path.realpath(path)), writer)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise _explained(error, settings.path) from None
+    ctx.reads(settings.path)  # A rerun writes it again if it is deleted or changed.
     absolute = os.path.abspath(path)
     return {"path": absolute, "format": settings.chosen_format, "rows": rows, "bytes": size}
 
@@ -49,7 +50,7 @@ def _writer(value: Any, settings: WriteSettings, ctx: Context) -> tuple[Writer, 
         return partial(write_workbook, sheets, ctx), sum(sheet.rows for sheet in sheets)
     rows = len(value) if isinstance(value, Table | list | tuple) else None
     if chosen in ("json", "jsonl"):
-        return partial(_write_json, value, chosen == "jsonl"), rows
+        return partial(write_json, value, chosen == "jsonl"), rows
     if isinstance(value, Mapping) and len(value) > 1 and all(map(is_table, value.values())):
         raise PermanentError(
             f"A {chosen} file holds one table, but there are {len(value)}. Combine them with "
@@ -57,17 +58,17 @@ def _writer(value: Any, settings: WriteSettings, ctx: Context) -> tuple[Writer, 
         )
     frame = frame_of(value, "The value to write")
     if chosen == "parquet":
-        return partial(_write_parquet, frame), rows
-    return partial(_write_csv, frame, settings), rows
+        return partial(write_parquet, frame), rows
+    return partial(write_csv, frame, settings), rows
 
 
-def _write_parquet(frame: pl.LazyFrame, file: BinaryIO) -> None:
+def write_parquet(frame: pl.LazyFrame, file: BinaryIO) -> None:
     schema = frame.collect_schema()
     columns = (values.cast(portable(schema[name])) for name, values in columns_of(frame).items())
     frame.select(columns).sink_parquet(file)
 
 
-def _write_csv(frame: pl.LazyFrame, settings: WriteSettings, file: BinaryIO) -> None:
+def write_csv(frame: pl.LazyFrame, settings: WriteSettings, file: BinaryIO) -> None:
     schema = frame.collect_schema()
     if not schema:
         return
@@ -102,7 +103,7 @@ def _escaped(text: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(risky & ~text.str.contains(_NUMBER), text)
 
 
-def _write_json(value: Any, as_lines: bool, file: BinaryIO) -> None:
+def write_json(value: Any, as_lines: bool, file: BinaryIO) -> None:
     if isinstance(value, Table):
         _write_json_table(value, as_lines, file)
     elif as_lines:
