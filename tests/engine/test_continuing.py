@@ -109,7 +109,7 @@ def test_retry_refuses_what_it_cannot_do(engine, run_steps):
     with pytest.raises(RefusedError, match="completed"):
         engine.retry(run_steps({"a": value()}))
     with pytest.raises(RefusedError, match="'done' is completed"):
-        engine.retry(failed, set={"done": 1})
+        engine.retry(failed, repeat=["done"])
     with pytest.raises(NotFoundError, match="Did you mean 'broken'"):
         engine.retry(failed, repeat=["borken"])
 

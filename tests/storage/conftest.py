@@ -42,10 +42,12 @@ def new_run():
             **dict.fromkeys(("label", "key", "pinned_to", "worker")),
             "queue": "default",
             "priority": 0,
+            "rerun_of": None,
+            "retention": None,
             "created_at": 0.0,
             "status": "queued",
         }
-        return NewRun(RunRow(**usual | fields), b"document", b"begun", {})
+        return NewRun(RunRow(**usual | fields), b"document", b"begun")
 
     return new_run
 

@@ -20,7 +20,7 @@ async def journal(store, run):
 async def test_all_that_a_commit_holds_is_seen_by_another_connection(store, open_store, queue):
     [run] = await queue()
     last = part(
-        run, 2, b"two", schemas={"h": b"{}"}, status="completed", releases=True, ended_at=1.5
+        run, 2, b"two", status="completed", releases=True, ended_at=1.5
     )
     await store.commit([], [part(run, 1, b"one\0", logs=b"said")])
     await store.commit([], [last])
@@ -31,7 +31,7 @@ async def test_all_that_a_commit_holds_is_seen_by_another_connection(store, open
     assert (row.status, row.ended_at) == ("completed", 1.5)
     assert await other.entries(row) == [b"begun", b"one\0", b"two"]
     assert await other.entries(row, after=1) == [b"two"]
-    assert (await other.logs(row), await other.schemas(["h"])) == ([b"said"], {"h": b"{}"})
+    assert await other.logs(row) == [b"said"]
     assert await other.version(row.version) == b"document"
 
 

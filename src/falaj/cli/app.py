@@ -65,9 +65,9 @@ def command(function: Function) -> Function:
         with redirect_stdout(sys.stderr):
             if not inspect.iscoroutinefunction(function):
                 return function(invocation, **given)
-            import uvloop
+            from falaj.execution.loops import run_to_end
 
-            return uvloop.run(function(invocation, **given))
+            return run_to_end(function(invocation, **given))
 
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
     invoke.__dict__["__signature__"] = inspect.Signature(parameters)

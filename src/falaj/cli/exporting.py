@@ -37,7 +37,7 @@ def export(value: Any, format: str, terminal: Terminal) -> None:
     with terminal.writing():
         try:
             if format == "json":
-                write_json(to_json(value, _keep_table), file)
+                _write_nested(to_json(value, _keep_table), file)
                 file.write(b"\n" * (not isinstance(value, Table)))
             else:
                 _write_table(value, format, file)
@@ -64,7 +64,7 @@ def _keep_table(value: Any) -> Any:
     return value if isinstance(value, Table) else NotImplemented
 
 
-def write_json(form: Any, file: BinaryIO) -> None:
+def _write_nested(form: Any, file: BinaryIO) -> None:
     if isinstance(form, Table):
         _write_table(form, "json", file)
     elif not _holds_table(form):
@@ -72,12 +72,12 @@ def write_json(form: Any, file: BinaryIO) -> None:
     elif isinstance(form, dict):
         for index, (key, part) in enumerate(form.items()):
             file.write(f"{',' if index else '{'}{json_text(key)}: ".encode())
-            write_json(part, file)
+            _write_nested(part, file)
         file.write(b"}")
     else:
         for index, part in enumerate(form):
             file.write(b"," if index else b"[")
-            write_json(part, file)
+            _write_nested(part, file)
         file.write(b"]")
 
 

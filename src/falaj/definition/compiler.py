@@ -15,7 +15,7 @@ from falaj.definition.reading import require_within_limits
 from falaj.definition.reference_checks import References
 from falaj.definition.schema_checks import check_inputs, check_schema
 from falaj.definition.settings_checks import NAME, check_condition, prepare_settings, put_in_place
-from falaj.definition.templates import renderer
+from falaj.definition.templates import condition_renderer, renderer
 
 MAX_STEPS = 50_000
 MAX_BLOCK_DEPTH = 16
@@ -139,7 +139,7 @@ class _Compiler:
         )
         self._keys[step] = keys
         if keys.condition is not True and check_condition(keys.condition, (*place, "if"), findings):
-            step.condition = renderer(keys.condition)
+            step.condition = condition_renderer(keys.condition)
         if keys.output_schema is not None:
             check_schema(keys.output_schema, (*place, "schema"), findings)
         if type and not (keys.settings is None and written.get("with") is not None):

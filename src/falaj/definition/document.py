@@ -41,6 +41,8 @@ class Retry(_Keys):
 
 
 def _as_retry(written: Any) -> Any:
+    if not (written is None or type(written) is int or isinstance(written, dict)):
+        raise ValueError(f"must be a whole number or a mapping, not {written!r}")
     return {"attempts": written} if type(written) is int else written
 
 

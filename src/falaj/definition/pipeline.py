@@ -134,7 +134,7 @@ class Pipeline:
         elif isinstance(steps, Mapping):
             keys["steps"] = {id: self._adopt(step) for id, step in steps.items()}
         if callable(keys.get("uses")):
-            settings = {"function": self._refer(keys["uses"]), **keys.get("with", {})}
+            settings = {"function": self._refer(keys["uses"]), **(keys.get("with") or {})}
             settings.update({"args": keys.pop("args")} if "args" in keys else {})
             keys.update({"uses": "call", "with": settings})
         return {key: value if key == "steps" else _copied(value) for key, value in keys.items()}

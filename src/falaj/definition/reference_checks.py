@@ -9,7 +9,14 @@ from typing import Any
 from falaj.contract.errors import suggest
 from falaj.definition.findings import Findings
 from falaj.definition.graph import Body, Step
-from falaj.definition.templates import Path, Reference, TemplateError, template, templates_in
+from falaj.definition.templates import (
+    Path,
+    Reference,
+    TemplateError,
+    template,
+    templated_keys,
+    templates_in,
+)
 
 NAMES = (
     "inputs",
@@ -41,6 +48,9 @@ class References:
     def check(self, value: Any, place: Path) -> frozenset[Reference]:
         """Returns what the templates in `value` refer to."""
         found: set[Reference] = set()
+        for at in templated_keys(value, place):
+            advice = "Only values are rendered. Write the whole mapping as one expression."
+            self.findings.add(at, f"has a template in the key {at[-1]!r}. {advice}")
         for at, source in templates_in(value, place):
             try:
                 references = template(source).references

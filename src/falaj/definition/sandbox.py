@@ -124,7 +124,10 @@ class Template:
     @cached_property
     def _compiled(self) -> Callable[[dict[str, Any]], Any]:
         if self.expression is None:
-            return _SANDBOX.from_string(self.source).render
+            sandbox = (
+                _SANDBOX.overlay(newline_sequence="\r\n") if "\r\n" in self.source else _SANDBOX
+            )
+            return sandbox.from_string(self.source).render
         evaluate = _SANDBOX.compile_expression(self.expression, undefined_to_none=False)
         return lambda values: _settled(evaluate(values))
 

@@ -43,6 +43,29 @@ def templates_in(value: Any, place: Path = ()) -> Iterator[tuple[Path, str]]:
         yield place, value
 
 
+def templated_keys(value: Any, place: Path) -> Iterator[Path]:
+    if isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if is_template(key):
+                yield (*place, key)
+            yield from templated_keys(item, (*place, key))
+
+
+def condition_renderer(written: Any) -> Renderer:
+    render = renderer(written)
+
+    def decide(names: Names) -> bool:
+        value = render(names)
+        if isinstance(value, str) and value.lower() == "false":
+            raise TemplateError(
+                f'The condition "{written}" gave the text {value!r}, and any text counts as true. '
+                "Compare it, as in x == 'true'."
+            )
+        return bool(value)
+
+    return decide
+
+
 def renderer(value: Any) -> Renderer:
     """A function that gives `value` with each template in it rendered."""
     return _renderer(value) or (lambda _: value)
@@ -69,12 +92,12 @@ def _renderer(value: Any) -> Renderer | None:
 
 def router_renderer(written: dict[str, Any]) -> Renderer:
     """Stops at the first true route, so a later condition may rely on the earlier being false."""
-    conditions = [(name, renderer(condition)) for name, condition in written["routes"].items()]
+    conditions = [(name, condition_renderer(given)) for name, given in written["routes"].items()]
 
     def render(names: Names) -> Any:
         routes = {}
         for name, condition in conditions:
-            routes[name] = bool(condition(names))
+            routes[name] = condition(names)
             if routes[name]:
                 break
         return {**written, "routes": routes}

@@ -66,6 +66,8 @@ class AsyncEngine(Operations[Definition]):
     ) -> None:
         check_name("workspace", workspace)
         check_name("environment", environment)
+        if work not in (True, False, "own"):
+            raise InputError(f"`work` is True, False or 'own', not {work!r}.")
         self._settings = read_settings(database, home)
         self._home = Home(workspace, environment)
         self._work: Work = False if is_importing.get() else work
@@ -349,7 +351,7 @@ class AsyncEngine(Operations[Definition]):
 
 
 def _reference(run: str | Run) -> str:
-    return run if isinstance(run, str) else run.id
+    return str(getattr(run, "id", run))
 
 
 def _as_pipeline(definition: Definition) -> Pipeline:
@@ -357,4 +359,7 @@ def _as_pipeline(definition: Definition) -> Pipeline:
         return definition
     if isinstance(definition, Mapping):
         return Pipeline.from_dict(definition)
-    return Pipeline.load(definition)
+    if isinstance(definition, str | os.PathLike):
+        return Pipeline.load(definition)
+    found = type(definition).__name__
+    raise InputError(f"Give a Pipeline, a document or the path of one, not a {found}.")

@@ -1,8 +1,8 @@
 """`Engine`: `AsyncEngine` on a loop of its own, for scripts and notebooks."""
 
 import asyncio
+import os
 import threading
-import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from functools import wraps
 from queue import SimpleQueue
@@ -13,6 +13,7 @@ import uvloop
 from falaj.contract.errors import RefusedError
 from falaj.contract.results import Run, StepEvent
 from falaj.engine.async_engine import AsyncEngine
+from falaj.execution.loops import run_until
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -21,7 +22,11 @@ Result = TypeVar("Result")
 class _Loop:
     def __init__(self) -> None:
         self._loop = uvloop.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="falaj", daemon=True)
+        self._stopped: asyncio.Future[None] = self._loop.create_future()
+        self._thread = threading.Thread(
+            target=run_until, args=(self._loop, self._stopped), name="falaj", daemon=True
+        )
+        self._calls: set[asyncio.Task[Any]] = set()
         self._thread.start()
 
     def call(self, work: Coroutine[Any, Any, Result]) -> Result:
@@ -38,6 +43,8 @@ class _Loop:
         def begin() -> None:
             tasks.append(self._loop.create_task(work))
             tasks[0].add_done_callback(finished.put)
+            self._calls.add(tasks[0])
+            tasks[0].add_done_callback(self._calls.discard)
 
         self._loop.call_soon_threadsafe(begin)
         try:
@@ -52,7 +59,7 @@ class _Loop:
     def shut_down(self, engine: AsyncEngine) -> None:
         async def close() -> None:
             await engine.close()
-            others = asyncio.all_tasks() - {asyncio.current_task()}
+            others = self._calls - {asyncio.current_task()}
             for task in others:  # Other threads' calls, which would otherwise wait for ever.
                 task.cancel()
             if others:
@@ -61,7 +68,7 @@ class _Loop:
         try:
             self.call(close())
         finally:
-            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._loop.call_soon_threadsafe(self._stopped.set_result, None)
             self._thread.join()
             self._loop.close()
 
@@ -81,7 +88,7 @@ def _opening(
 ) -> Callable[Concatenate["Engine", Arguments], None]:
     def open(self: "Engine", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         self._engine, self._loop = make(*args, **kwargs), _Loop()
-        self._close = weakref.finalize(_keep_alive, self._loop.shut_down, self._engine)
+        _open_engines.add(self)
         try:
             self._loop.call(self._engine.__aenter__())
         except BaseException:
@@ -91,8 +98,17 @@ def _opening(
     return open
 
 
-def _keep_alive() -> None:
-    """An open engine is a worker, so it is closed at exit and not when it is collected."""
+_open_engines: set["Engine"] = set()
+
+
+def _close_at_exit() -> None:
+    for engine in list(_open_engines):
+        engine.close()
+
+
+# `atexit` would be too late: the standard executors, which closing needs, are shut down before it.
+threading._register_atexit(_close_at_exit)  # type: ignore[attr-defined]
+os.register_at_fork(after_in_child=_open_engines.clear)
 
 
 class Engine:
@@ -100,7 +116,6 @@ class Engine:
 
     _engine: AsyncEngine
     _loop: _Loop
-    _close: Callable[[], object]
 
     __init__ = _opening(AsyncEngine)
 
@@ -136,7 +151,11 @@ class Engine:
             yield event
 
     def close(self) -> None:
-        self._close()
+        try:
+            _open_engines.remove(self)
+        except KeyError:
+            return
+        self._loop.shut_down(self._engine)
 
     def __enter__(self) -> Self:
         return self

@@ -38,9 +38,11 @@ def storable_text(text: str) -> str:
 
 
 def describe_fault(step: str | None, raised: BaseException) -> Fault:
+    while isinstance(raised, BaseExceptionGroup):  # A task group's own message names no cause.
+        raised = raised.exceptions[0]
     kind = type(raised).__name__
     try:
-        message = _PRIVATE_PREFIX.sub("", str(raised))
+        message = _PRIVATE_PREFIX.sub("", str(raised)) or "It gave no message."
     except Exception:
         message = "(its message could not be made)"
     is_final = isinstance(raised, PermanentError | UnstorableError)

@@ -1,11 +1,11 @@
 """The files that a reader's `path` names."""
 
-from falaj.contract.context import Context
 import glob
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from falaj.contract.context import Context
 from falaj.contract.errors import PermanentError, nearest
 from falaj.values.file import File
 

@@ -10,7 +10,7 @@ from falaj.execution.faults import describe_fault
 from falaj.execution.modules import RunCode
 from falaj.machine import entries as e
 from falaj.machine import fold
-from falaj.machine.decide import Do, advance
+from falaj.machine.decide import Action, Do, advance
 from falaj.machine.failures import cut_short
 from falaj.machine.naming import stops_before
 from falaj.machine.state import Node, Scope
@@ -76,12 +76,24 @@ class Carried:
         if not (self.is_prepared or self._jobs or self._leaving or self._journal.is_closed):
             self._launch(Prepare(self, state.root))
         while state.agenda and self.is_prepared and not self._journal.is_closed:
-            for wanted, subject in advance(state, self.now()):
+            actions = advance(state, self.now())
+            if state.is_stepping:
+                actions = self._held_step_first(actions)
+            for wanted, subject in actions:
                 if wanted is Do.STOP:
                     self._stop(subject)
                 elif subject not in self._jobs and self._leaving is None:
                     self._do(wanted, subject)
         self._journal.changed()
+
+    def _held_step_first(self, actions: list[Action]) -> list[Action]:
+        """The one step is the one that the run stopped at, once any given outputs are in."""
+        state = self.state
+        nodes = [node for wanted, node in actions if wanted is Do.BEGIN and isinstance(node, Node)]
+        if given := [node for node in nodes if node.path in state.given and not state.paused]:
+            state.agenda.extend(node for node in nodes if node not in given)
+            return [(wanted, s) for wanted, s in actions if wanted is not Do.BEGIN or s in given]
+        return sorted(actions, key=lambda action: not getattr(action[1], "passed", True))
 
     def _do(self, wanted: Do, subject: Any) -> None:
         # An earlier action of this turn may have dealt with it, or failed its scope.
@@ -118,12 +130,12 @@ class Carried:
             return
         if not is_wanted:
             self.record(e.Skipped(self.now(), node.path, "its 'if' was false"))
-        elif stops_before(state, node) or (state.is_stepping and not self._may_step):
-            self.record(e.Held(self.now(), node.path))
         elif given := state.given.get(node.path):
             self.record(
                 e.Completed(self.now(), node.path, given.output, given.saved, instead="replaced")
             )
+        elif stops_before(state, node) or (state.is_stepping and not self._may_step):
+            self.record(e.Held(self.now(), node.path))
         else:
             self._may_step = False
             self._start(node)
