@@ -75,6 +75,9 @@ class Converter:
             return _formatted_time(column, _without(field.str.strip_chars(), [*absent, ""]))
         if column.misfit is not None:
             self._report_misfit(column)
+        if not (column.has_values or column.wanted):
+            # Unlike text, this type lets `amount > 100` run on a day that has no amounts.
+            return Conversion("empty", _nothing(field, pl.Null))
         if not column.readings or not (column.shapes or column.wanted):
             return as_text
         absent = [*column.nulls, *sorted(column.no_value_marks)]
@@ -82,8 +85,7 @@ class Converter:
         if column.needs_cleaning:
             text = _without(plain_characters(_without(field.str.strip_chars(), absent)), [""])
         if not column.shapes:
-            nothing = pl.when(field.is_null()).then(pl.lit(None, _EMPTY_TYPES[column.wanted]))
-            return Conversion(str(column.wanted), nothing)
+            return Conversion(str(column.wanted), _nothing(field, _EMPTY_TYPES[column.wanted]))
         is_bare = not absent and not column.needs_cleaning
         typed = self._typed(column, text, is_bare)
         if typed and column.no_value_marks:
@@ -103,7 +105,7 @@ class Converter:
         if column.readings & MARKS:
             return self._number(column, text, is_bare)
         if column.readings & ORDERS:
-            return self._time(column, text)
+            return self._time(column, text, is_bare)
         words = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
         truth = text.str.to_lowercase().replace_strict(words, return_dtype=pl.Boolean)
         return Conversion("boolean", truth)
@@ -114,7 +116,7 @@ class Converter:
             return max(options) if among == MARKS else min(options)
         return next(iter(options & self.usual), None)
 
-    def _time(self, column: Evidence, text: pl.Expr) -> Conversion:
+    def _time(self, column: Evidence, text: pl.Expr, is_bare: bool) -> Conversion:
         example = column.examples.get("order")
         order = self._choose(column, ORDERS, example is not None)
         if order is None:
@@ -124,6 +126,8 @@ class Converter:
                 f"{example!r} could have the day or the month first, and no other date in the "
                 "file tells which. Set 'date_order' to dmy or mdy.",
             )
+        if is_bare and not column.wanted and column.shapes == {"9999-99-99"}:
+            return Conversion("date", text, pl.Date)
         times = column.times
         moments = parse_times(text, times, order, strict=True)
         shown = "datetime" if any(time.has_clock for time in times) else "date"
@@ -173,6 +177,10 @@ def misfit_error(column: Evidence, value: str | None) -> ColumnError:
         f"{str(value)[:80]!r} does not fit {wanted}. Fix the value, add it to 'nulls' if it means "
         f"no value, or change {setting!r}.",
     )
+
+
+def _nothing(field: pl.Expr, dtype: Any) -> pl.Expr:
+    return pl.when(field.is_null()).then(pl.lit(None, dtype))
 
 
 def _without(text: pl.Expr, absent: list[str]) -> pl.Expr:

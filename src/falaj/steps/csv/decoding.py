@@ -1,7 +1,6 @@
 """From a file's bytes to UTF-8."""
 
 import codecs
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,12 +8,12 @@ from pathlib import Path
 from falaj.contract.errors import PermanentError
 from falaj.values.file import File
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1256"]
-
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
+_WINDOWS_ENCODINGS = ["cp1252", "cp1256"]
 _CHUNK_BYTES = 1 << 20
 _SAMPLE_BYTES = 1 << 16
+_ENOUGH_BYTES = 2048
 _CLEAR_LEAD = 0.05
-_FIELD_BEYOND_ASCII = re.compile(rb"(?<![^\r\n,;\t])[^\r\n,;\t\x80-\xff]*+[\x80-\xff][^\r\n,;\t]*")
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or an .xlsx workbook",
     b"\xd0\xcf\x11\xe0": "an .xls workbook or an encrypted Office file",
@@ -29,27 +28,40 @@ _NOT_TEXT = {
 
 def detect_encoding(file: File) -> str:
     sample = _telling_bytes(file)
-    if not sample:
+    if not sample or (not _is_wide(sample) and _is_mostly_utf8(sample)):
         return "utf-8"
     from charset_normalizer import from_bytes
 
     # No match is dropped for looking messy: codes and symbols are normal in a table.
-    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
-    is_wide = (b"\0" in sample[:256] and sample.count(0) > 1) or sample[:1] in b"\xff\xfe"
-    ranked = [match for match in matches if is_wide or "16" not in match.encoding]
-    if not ranked:
-        raise PermanentError(f"{file.name} is not text in a known encoding. Set 'encoding'.")
-    if not is_wide and any("utf_8" in match.could_be_from_charset for match in ranked):
-        return "utf-8"
-    best = ranked[0]
-    for other in ranked[1:]:
-        is_close = abs(other.chaos - best.chaos) < _CLEAR_LEAD and other.coherence >= best.coherence
-        if is_close and not is_wide:
+    among = _WIDE_ENCODINGS if _is_wide(sample) else _WINDOWS_ENCODINGS
+    matches = from_bytes(sample, cp_isolation=among, threshold=100, preemptive_behaviour=False)
+    best = matches.best()
+    if best is None:
+        raise PermanentError(
+            f"{file.name} is damaged, cut off or not text in a usual encoding. Set 'encoding'."
+        )
+    for other in [] if _is_wide(sample) else list(matches)[1:]:
+        lead = abs(other.chaos - best.chaos)
+        if (lead < _CLEAR_LEAD if best.chaos else not lead) and other.coherence >= best.coherence:
             raise PermanentError(
-                f"{file.name} could be {best.encoding} ({str(best)[:30].strip()!r}) or "
-                f"{other.encoding} ({str(other)[:30].strip()!r}). Set 'encoding' to the right one."
+                f"{file.name} could be {best.encoding} ({str(best).splitlines()[0][:60]!r}) or "
+                f"{other.encoding} ({str(other).splitlines()[0][:60]!r}). Set 'encoding'."
             )
     return codecs.lookup(best.encoding).name
+
+
+def _is_wide(sample: bytes) -> bool:
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return True
+    # In UTF-16 each delimiter and line end has one zero byte. Padding comes in runs.
+    return sample.count(0) >= max(sample.count(b"\n"), 2) * 1.5 and b"\0\0\0" not in sample
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """A damaged UTF-8 file must fail at its bad line, not pass as Windows text."""
+    text = sample.decode(errors="ignore")
+    broken = len(sample) - len(text.encode())
+    return broken < len(text) - len(text.encode("ascii", errors="ignore"))
 
 
 def _telling_bytes(file: File) -> bytes:
@@ -59,15 +71,20 @@ def _telling_bytes(file: File) -> bytes:
         for start, kind in _NOT_TEXT.items():
             if head.startswith(start):
                 raise PermanentError(f"{file.name} is {kind}, not CSV. Save or unpack it as CSV.")
-        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or head.count(0) > 1:
+        if _is_wide(head):
+            # A sample must not end between the two halves of a character.
+            while file.size > _SAMPLE_BYTES and any(0xD8 <= byte <= 0xDF for byte in head[-2:]):
+                head = head[:-2]
             return head
         stream.seek(0)
-        fields: dict[bytes, None] = {}
-        while chunk := stream.read(_SAMPLE_BYTES) + stream.readline(_CHUNK_BYTES):
-            if not chunk.isascii():
-                fields.update(dict.fromkeys(_FIELD_BEYOND_ASCII.findall(chunk)))
+        sample = b""
+        while len(sample) < _ENOUGH_BYTES:
+            if not (chunk := stream.read(_SAMPLE_BYTES) + stream.readline(_CHUNK_BYTES)):
                 break
-        return b"\n".join(fields)
+            if not chunk.isascii():
+                lines = chunk.splitlines(keepends=True)
+                sample += b"".join(line for line in lines if not line.isascii())
+        return sample
 
 
 def as_utf8(file: File, encoding: str, place: Callable[[], Path]) -> Path:

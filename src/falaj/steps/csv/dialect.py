@@ -44,7 +44,9 @@ def _delimiter(head: str, scratch: Callable[[], Path]) -> str:
             return ";"  # One column of numbers with decimal commas.
     if len(common) > 1:
         for way in _WAYS_TO_SNIFF:
-            if (found := _sniff("\n".join(lines), way, scratch)[0]) in common:
+            if (
+                found := _sniff("\n".join(lines), f"strict_mode = false, {way}", scratch)[0]
+            ) in common:
                 return found
     in_first_line = [mark for mark in _DELIMITERS if mark in lines[0]]
     return next(iter(common or in_first_line), ",")
@@ -62,7 +64,7 @@ def _sniff(sample: str, options: str, scratch: Callable[[], Path]) -> tuple[str,
     path.write_text(sample, encoding="utf-8")
     sql = (
         "select Delimiter, Escape from sniff_csv(?, all_varchar = true, header = false, "
-        f"comment = '', quote = '\"', strict_mode = false, {options})"
+        f"comment = '', quote = '\"', {options})"
     )
     with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
         try:

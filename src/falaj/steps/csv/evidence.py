@@ -1,6 +1,7 @@
 """What all of a column's values, seen so far, allow its type to be."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import polars as pl
 
@@ -144,7 +145,7 @@ class Evidence:
         needs_order = any(time.needs_order for time in times)
         parsed = {}
         for order in orders if needs_order else orders[:1]:
-            parsed[order] = text.select(parse_times(plain, times, order, False)).to_series()
+            parsed[order] = text.select(_exact_times(plain, times, order)).to_series()
         wrong = {order: moments.is_null() for order, moments in parsed.items()}
         if all(mask.any() for mask in wrong.values()):
             nearest = min(wrong.values(), key=lambda mask: mask.sum())
@@ -161,6 +162,8 @@ class Evidence:
         """Whether more values of the shapes already seen can teach nothing."""
         if self.readings >= ORDERS and any(time.needs_order for time in self.times):
             return False
+        if self.readings and _need_nanoseconds(self.times):
+            return False
         return not (self.wanted == "boolean" and "9" in self.shapes)
 
 
@@ -168,11 +171,24 @@ def plain_characters(text: pl.Expr) -> pl.Expr:
     return text.str.replace_many(PLAIN_CHARACTERS)
 
 
+def _need_nanoseconds(times: list[TimeShape]) -> bool:
+    return any(time.scale > 6 for time in times)
+
+
+def _exact_times(text: pl.Expr, times: list[TimeShape], order: str) -> pl.Expr:
+    """Null for what is no time. In nanoseconds, Polars wraps a far year round to a near one."""
+    moments = parse_times(text, times, order, strict=False)
+    if not _need_nanoseconds(times):
+        return moments
+    coarse = parse_times(text, [replace(time, scale=0) for time in times], order, strict=False)
+    return pl.when(coarse.dt.year() == moments.dt.year()).then(moments)
+
+
 def parse_times(text: pl.Expr, times: list[TimeShape], order: str, strict: bool) -> pl.Expr:
     dtype: pl.Date | pl.Datetime = pl.Date()
     if any(time.has_clock for time in times):
-        is_fine = any(time.scale > 6 for time in times)
-        dtype = pl.Datetime("ns" if is_fine else "us", "UTC" if times[0].is_zoned else None)
+        zone = "UTC" if times[0].is_zoned else None
+        dtype = pl.Datetime("ns" if _need_nanoseconds(times) else "us", zone)
     *others, last = dict.fromkeys(time.pattern(order) for time in times)
     if not others:
         return text.str.strptime(dtype, last, strict=strict)

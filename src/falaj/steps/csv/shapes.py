@@ -141,6 +141,7 @@ def time_shape(shape: str) -> TimeShape | None:
         if clock := _CLOCK.fullmatch(shape, day.end()):
             gap, seconds, fraction, half, zone_gap, zone = clock.groups("")
             pattern += f"{gap}{'%I' if half else '%H'}:%M{':%S%.f' if seconds else ''}"
-            pattern += (half[:-2] + "%p" if half else "") + (zone_gap + "%#z" if zone else "")
+            pattern += half[:-2] + "%p" if half else ""
+            pattern += zone_gap + (zone if zone == "UTC" else "%#z") if zone else ""
             return TimeShape(pattern, True, bool(zone), max(len(fraction) - 1, 0))
     return None

@@ -19,10 +19,11 @@ from falaj.steps.csv.records import MAX_RECORD_CHARACTERS
 from falaj.steps.csv.shapes import pattern_of
 
 FIRST_BLOCK_BYTES = 1 << 16
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 22
 
 _BLOCKS_AHEAD = 4
 _MOST_SHAPES = 2000
+_SHORT_INTEGER = "[1-9][0-9]{0,14}"
 
 
 class IrregularError(Exception):
@@ -123,6 +124,8 @@ def _known_rows(body: Body, columns: Sequence[Evidence]) -> str | None:
             fields.append(_any_field(body))
             continue
         known = {shape: pattern_of(shape) for shape in column.shapes | column.no_value_marks}
+        if any(set(shape) == {"9"} for shape in column.shapes):
+            known["9"] = _SHORT_INTEGER  # Ids grow longer down a file, which teaches nothing.
         known |= {word: _escaped(word) for word in column.nulls if column.has_values}
         known = {text: pattern for text, pattern in sorted(known.items()) if '"' not in text}
         bare = [pattern for text, pattern in known.items() if body.delimiter not in text]
@@ -137,13 +140,14 @@ def _is_known(block: bytes, pattern: str | None, body: Body) -> bool:
 
 
 def _matches(block: bytes, pattern: str, body: Body) -> bool:
+    """Whether it matches, and has no blank row that a tidy copy would leave out."""
+    text = pl.first().cast(pl.String)
+    fits = text.str.contains(pattern)
+    if not body.is_tidy:
+        blank = rf'(?:{_escaped(body.delimiter)}|"")*\r?\n'
+        fits &= ~text.str.contains(rf"\A{blank}") & ~text.str.contains(rf"\n{blank}")
     try:
-        text = pl.Series([block]).cast(pl.String)
-        if not body.is_tidy:
-            blank = rf'(?:{_escaped(body.delimiter)}|"")*\r?\n'
-            if text.str.contains(rf"\A{blank}")[0] or text.str.contains(rf"\n{blank}")[0]:
-                return False
-        return bool(text.str.contains(pattern)[0])
+        return bool(pl.DataFrame({"block": [block]}).select(fits).item())
     except pl.exceptions.PolarsError:  # It is not UTF-8, or has too many columns for a pattern.
         return False
 

@@ -15,6 +15,7 @@ from falaj.values.table import Table
 _HUGE = ("hugeint", "uhugeint")
 _AS_TEXT = ("uuid", "interval", "variant", "union", "time with time zone", "geometry")
 _ZONED = "timestamp with time zone"
+_UNTYPED = "null"
 _MAY_BE_INFINITE = ("date", "timestamp", _ZONED)
 
 
@@ -31,7 +32,7 @@ def store_result(result: DuckDBPyRelation, zone: str, ctx: Context) -> Table | p
     # The query may touch no file outside the scratch folder, which is on the blob store's disk.
     path = ctx.scratch() / "result.parquet"
     exact.write_parquet(str(path), compression="lz4", use_tmp_file=False)
-    unfinished = {*_HUGE, "interval", *([] if zone == "UTC" else [_ZONED])}
+    unfinished = {*_HUGE, "interval", _UNTYPED, *([] if zone == "UTC" else [_ZONED])}
     if NO_COLUMNS not in types and not any(dtype.id in unfinished for dtype in types.values()):
         return ctx.store_table(lambda stored: shutil.move(path, stored))
     frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
@@ -93,6 +94,8 @@ def _finished(frame: pl.LazyFrame, values: pl.Expr, kind: str, zone: str) -> pl.
         narrow = values.cast(pl.Int64, strict=False)
         fits = frame.select(narrow.count() == values.count()).collect().item()
         return narrow if fits else values.cast(pl.Int128)
+    if kind == _UNTYPED:
+        return values.cast(pl.Null)
     if kind == "interval":
         return values.cast(pl.Duration("us"))
     return values.dt.convert_time_zone(zone) if kind == _ZONED else values

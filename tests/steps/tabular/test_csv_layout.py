@@ -1,0 +1,177 @@
+import csv
+import gzip
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from falaj import File
+
+CLEAN = "item,city,qty\nDates,Nizwa,3\nRope,Sur,12\n"
+ROWS = [("Dates", "Nizwa", 3), ("Rope", "Sur", 12)]
+
+SAVED = {
+    "bom": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 tabs, no bom": CLEAN.replace(",", "\t").encode("utf-16-le"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "pipes": CLEAN.replace(",", "|"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "blank rows": "\nitem,city,qty\n\nDates,Nizwa,3\n,,\n  \nRope,Sur,12\n\n\n",
+    "padded": 'item , city, qty\n Dates , "Nizwa", 3\nRope,Sur ,12 \n',
+    "all quoted": '"item","city","qty"\n"Dates","Nizwa","3"\n"Rope","Sur","12"\n',
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "title": "Stock\n" + CLEAN,
+    "padded title": "Stock list,,\n,,\n" + CLEAN,
+    "title with commas": "Stock, by city, 2026\n\n" + CLEAN.replace(",", ";"),
+    "export details": "Report,Stock\nExported,2026-01-31\n\n" + CLEAN,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "notes": CLEAN + ",,\nSource: the stock book,,\nCounted at the end of the year,,\n",
+    "note with no gap": CLEAN + "Source: the stock book, 2026\n",
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_file_as_people_save_it_gives_the_clean_table(read, content):
+    table = read(content).output
+    assert (table.columns, table.rows()) == (["item", "city", "qty"], ROWS)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Crème brûlée", "cp1252"), ("Müller Straße", "cp1252"), ("محافظة ظفار", "cp1256")],
+)
+def test_windows_encodings_are_detected_even_far_down(read, text, encoding):
+    content = "name,n\n" + "plain,1\n" * 20_000 + f"{text},2\n"
+    assert read(content.encode(encoding)).rows[-1] == (text, 2)
+
+
+def test_encoding_that_cannot_be_told_is_asked_for(read):
+    content = "city,n\nمسقط,1\n".encode("cp1256")
+    assert "Set 'encoding'" in read(content).error
+    assert read(content, encoding="cp1256").rows == [("مسقط", 1)]
+
+
+def test_everything_left_out_is_in_the_log(read):
+    log = read("Stock list\n\n" + CLEAN + "\nSource: the stock book\n").log
+    assert "line 1: left out as a title ('skip_lines'): 'Stock list'" in log
+    assert "line 7: left out as a note ('skip_footer'): 'Source: the stock book'" in log
+    assert "blank rows left out: 1" in log
+
+
+def test_sparse_rows_are_data(read):
+    content = "item,city,qty\nNets,,\n\nDates,Nizwa,3\nLong fishing line,,\n"
+    assert [row[0] for row in read(content).rows] == ["Nets", "Dates", "Long fishing line"]
+
+
+def test_header_with_an_unnamed_column_is_the_header(read):
+    assert read(",a\n0,x\n1,y\n").output.to_dict(as_series=False) == {
+        "column_1": [0, 1],
+        "a": ["x", "y"],
+    }
+
+
+def test_totals_stay_until_the_footer_is_set(read):
+    kept = read(CLEAN + "Total,,15\n")
+    assert len(kept.rows) == 3 and "looks like totals" in kept.log
+    assert read(CLEAN + "Total,,15\n", skip_footer=1).rows == ROWS
+
+
+def test_first_row_of_data_is_never_taken_for_the_header(read):
+    content = CLEAN.partition("\n")[2]
+    assert "Set 'header'" in read(content).error
+    assert read(content, header=False).rows == ROWS
+
+
+def test_header_alone_keeps_its_columns(read):
+    table = read("a;b\n", types={"b": "date"}).output
+    assert (table.height, list(map(str, table.dtypes))) == (0, ["Null", "Date"])
+
+
+@pytest.mark.parametrize("content", ["item,qty\n", "item,qty\n,\n", "item,qty\nRope,\n"])
+def test_column_with_no_values_suits_any_query_and_file(read, step, content):
+    table = read(content).output
+    sql = "select upper(item) as item, qty, qty * 2 as twice from t where coalesce(qty, 1) > 0"
+    result = step("table.query", {"sql": sql}, t=table).output
+    assert (result.height, str(result.schema["qty"])) == (table.height, "Null")
+    for kind in ("csv", "json", "parquet", "xlsx"):
+        assert step("file.write", {"path": f"t.{kind}"}, t=result).output["rows"] == table.height
+
+
+def test_long_utf16_file_is_read_whatever_its_sample_ends_on(read):
+    for padding in ("", "x"):
+        content = f"name{padding},n\n" + "تمر 🌴🌴🌴,1\n" * 5000
+        for encoding in ("utf-16", "utf-16-be"):
+            assert read(content.encode(encoding)).rows == [("تمر 🌴🌴🌴", 1)] * 5000
+
+
+def test_odd_and_repeated_names_survive(read):
+    table = read("*,^a$,a,a\n1,2,3,4\n", header=True).output
+    assert (table.columns, table.rows()) == (["*", "^a$", "a", "a_2"], [(1, 2, 3, 4)])
+
+
+def test_one_column_keeps_its_nulls_and_decimal_commas(read):
+    assert read("n\n1\n\n3\n").rows == [(1,), (None,), (3,)]
+    assert read("n\n1,5\n2,25\n").rows == [(1.5,), (2.25,)]
+
+
+def test_quotes_inside_text_are_kept(read):
+    assert read('a,b\n5" pipe,x\n6" pipe,y\n').rows == [('5" pipe', "x"), ('6" pipe', "y")]
+    assert read('a,b\n"say \\"hi\\"",x\n').rows == [('say "hi"', "x")]
+    assert read('a,b\n"C:\\",x\n').rows == [("C:\\", "x")]
+
+
+@pytest.mark.parametrize("before", [3, 30_000])
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (b"Nets,Sur", "has 2 fields, but the table has 3"),
+        (b"Nets,Sur,1,2\n", "has 4 fields, but the table has 3"),
+        (b'Nets,"Sur,1\n', "is not closed"),
+        (b'"Nets "big" ones",Sur,1\n', "was not doubled"),
+        (b"Nets,Sur\xd8", "not UTF-8"),
+    ],
+)
+def test_damage_fails_with_its_line(read, before, row, cause):
+    error = read(("item,city,qty\n" + "تمر,Nizwa,3\n" * before).encode() + row).error
+    assert f"in.csv, line {before + 2}:" in error and cause in error
+
+
+def test_short_rows_can_be_filled(read):
+    assert read(CLEAN + "Nets,Sur\n", fill_short_rows=True).rows[-1] == ("Nets", "Sur", None)
+
+
+def test_what_is_not_csv_is_refused(read, step):
+    assert "gzip" in read(gzip.compress(b"a,b\n")).error
+    assert "is empty" in read("").error
+    assert "Did you mean 'in.csv'?" in step("csv.read", {"path": "inn.csv"}).error
+    assert "No file matches" in step("csv.read", {"path": "*.tsv"}).error
+
+
+def test_glob_reads_files_in_name_order_with_one_type_for_each_column(step, tmp_path):
+    (tmp_path / "b.csv").write_text("n,id\n2.5,007\n")
+    (tmp_path / "a.csv").write_text("id,n\n12,1\n")
+    rows = step("csv.read", {"path": "*.csv", "source_column": "file"}).rows
+    assert rows == [("12", 1.0, "a.csv"), ("007", 2.5, "b.csv")]
+
+
+def test_file_from_an_earlier_step_is_read(step, tmp_path):
+    path = tmp_path / "stock [1].csv"
+    path.write_text(CLEAN)
+    assert step("csv.read", {"path": "{{ data }}"}, fetched=File.at(path)).rows == ROWS
+    assert step("csv.read", {"path": path.name}).rows == ROWS
+
+
+_TEXT = st.text('ab ,;"\n\r\té', min_size=1, max_size=5)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(_TEXT, _TEXT), max_size=5), st.sampled_from(",;\t"), st.booleans())
+def test_any_text_that_python_writes_is_read_back(read, rows, delimiter, with_gap):
+    out = io.StringIO()
+    csv.writer(out, delimiter=delimiter).writerows([("x", "y"), *rows, *[()] * with_gap])
+    options = {"delimiter": delimiter, "trim": False, "skip_lines": 0, "skip_footer": 0}
+    assert read(out.getvalue(), **options).rows == rows
