@@ -67,6 +67,17 @@ def test_sparse_rows_are_data(read):
     assert [row[0] for row in read(content).rows] == ["Nets", "Dates", "Long fishing line"]
 
 
+def test_rows_that_only_resemble_titles_and_notes_are_not_left_out(read):
+    assert read(CLEAN + "#1 best seller,,\n").rows == [*ROWS, ("#1 best seller", None, None)]
+    assert "line 2: the row has 2 fields" in read("tags\nx|y\nz|w\n").error
+    assert read("tags\nx|y\nz|w\n", delimiter=",").rows == [("x|y",), ("z|w",)]
+
+
+def test_quoted_empty_text_is_null_only_where_everything_is_quoted(read):
+    assert read('a,b\n"",1\n,2\n').rows == [("", 1), (None, 2)]
+    assert read('"a","b"\n"","1"\n"x",""\n').rows == [(None, 1), ("x", None)]
+
+
 def test_header_with_an_unnamed_column_is_the_header(read):
     assert read(",a\n0,x\n1,y\n").output.to_dict(as_series=False) == {
         "column_1": [0, 1],

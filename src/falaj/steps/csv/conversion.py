@@ -75,7 +75,8 @@ class Converter:
             return _formatted_time(column, _without(field.str.strip_chars(), [*absent, ""]))
         if column.misfit is not None:
             self._report_misfit(column)
-        if not (column.has_values or column.wanted):
+        has_empty_text = column.needs_cleaning and not empty_is_null
+        if not (column.has_values or column.wanted or has_empty_text):
             # Unlike text, this type lets `amount > 100` run on a day that has no amounts.
             return Conversion("empty", _nothing(field, pl.Null))
         if not column.readings or not (column.shapes or column.wanted):

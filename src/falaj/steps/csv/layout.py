@@ -129,9 +129,11 @@ def _is_header_below(
     if _looks_like_data(row, below):
         # Rows that are too short to be the table's are titles even when it has no header.
         return all(len(title.cells) == 1 for title in above) and after_gap
-    if all(len(title.filled) == 1 and title.cells[0] for title in above):
-        return True
     has_figures_below = any(_kind(cell) for other in below for cell in other.filled)
+    if all(len(title.filled) == 1 and title.cells[0] for title in above):
+        # One word straight above text may name a single column whose values hold delimiters.
+        is_one_word = len(above) == len(above[0].cells) == len(above[0].filled[0].split()) == 1
+        return after_gap or has_figures_below or not is_one_word
     if has_figures_below and not any(map(_kind, row.filled)):
         return True
     is_narrower = all(len(title.cells) < width for title in above)
@@ -200,8 +202,8 @@ def is_note(record: Record, after_gap: bool) -> bool:
     """Whether a row that `may_be_note` starts the notes, and is not a row with one value."""
     text = record.cells[0] or ""
     words = len(text.split())
-    if _NOTE.match(text):
-        return True
+    if _NOTE.match(text):  # With nothing to set it apart, `#1 best seller,,` is a row.
+        return after_gap or len(record.cells) == 1 or text[0].isalpha()
     if len(record.cells) == 1:
         return after_gap or words > 3
     return after_gap and words > 2
