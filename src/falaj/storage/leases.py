@@ -1,5 +1,6 @@
 """Which worker has which run. One lease, by the database's clock, covers all a worker's runs."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from falaj.storage import queries
 from falaj.storage.database import Connection
 from falaj.storage.rows import RunRow, WorkerRow
 from falaj.storage.store import Store
+
+LOCK_WAIT = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,19 +54,26 @@ class Leases:
     async def held_by(self, worker: str) -> list[RunRow]:
         return [RunRow(*row) for row in await self._store.rows(queries.RUNS_OF_WORKER, worker)]
 
-    async def rescue(self, is_dead: Callable[[WorkerRow], bool], trust_expiry: bool) -> None:
+    async def rescue(
+        self, is_dead: Callable[[WorkerRow], bool], trust_expiry: bool, asker: str = ""
+    ) -> None:
         """Queue again the runs of workers that are known dead, or whose lease has run out."""
         workers = await self._store.rows(queries.WORKERS, self._clock.ahead)
         dead = [row[0] for row in workers if is_dead(WorkerRow(row[0], row[1], row[2]))]
-        has_expired = trust_expiry and any(row[3] for row in workers)
-        if dead or has_expired or await self._store.rows(queries.AN_ORPHAN):
-            await self.dismiss(dead, and_expired=has_expired)
+        expired = [row[0] for row in workers if trust_expiry and row[3] and row[0] != asker]
+        if dead or expired or await self._store.rows(queries.AN_ORPHAN):
+            await self.dismiss(dead, expired)
 
-    async def dismiss(self, workers: list[str], and_expired: bool = False) -> None:
+    async def dismiss(self, workers: list[str], if_expired: Sequence[str] = ()) -> None:
+        asked_at = time.monotonic()
+
         async def work(connection: Connection) -> None:
             await connection.rows(queries.FORGET_WORKERS, workers)
-            if and_expired:
-                await connection.rows(queries.FORGET_EXPIRED_WORKERS, self._clock.ahead)
+            # Whatever kept this waiting for SQLite's lock kept the others from renewing too.
+            if if_expired and time.monotonic() - asked_at < LOCK_WAIT:
+                await connection.rows(
+                    queries.FORGET_EXPIRED_WORKERS, self._clock.ahead, list(if_expired)
+                )
             await connection.rows(queries.REQUEUE_ORPHANS)
 
         await self._write(work)

@@ -20,6 +20,9 @@ from falaj.storage.rows import Append
 CONNECT_TIMEOUT = 10.0
 STATEMENT_TIMEOUT = 60.0
 
+# A worker that is stopped or starved halfway through must not keep its locks from the others.
+_BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+
 _APPEND = """
     WITH moved AS (
         UPDATE falaj_runs AS r SET
@@ -49,7 +52,7 @@ _DRIVER_ERRORS = (
     OSError,
 )
 # Connection faults, deadlocks, too few resources, shutdowns, and a standby after a failover.
-_PASSING_STATES = ("08", "40", "53", "57", "25006")
+_PASSING_STATES = ("08", "40", "53", "57", "25006", "25P03")
 
 
 @cache
@@ -110,8 +113,9 @@ class Postgres:
                 if is_one_statement:
                     result = await work(_Connection(raw))
                 else:
-                    async with raw.transaction():
-                        result = await work(_Connection(raw))
+                    await raw.execute(_BEGIN)
+                    result = await work(_Connection(raw))
+                    await raw.execute("COMMIT")
             except BaseException as error:
                 if raw is not None:
                     raw.terminate()

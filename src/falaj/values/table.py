@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -107,4 +108,27 @@ def as_lazy(value: Table | Sequence[Mapping[str, Any]]) -> pl.LazyFrame:
     if isinstance(value, Table):
         return value.lazy()
     # Every row counts towards a column's type, or a late value could be changed to fit.
-    return pl.DataFrame(list(value), infer_schema_length=None).lazy()
+    frame = pl.DataFrame(list(value), infer_schema_length=None)
+    for name in frame.columns:
+        _require_one_kind(name, [row.get(name) for row in value])
+    return frame.lazy()
+
+
+def _require_one_kind(column: str, values: list[Any]) -> None:
+    """Polars would turn 1 and "x" into text, or round a large integer beside a float."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int, float}:
+        if all(type(value) is not int or abs(value) <= 2**53 for value in values):
+            return None
+    elif kinds <= {list, tuple}:
+        return (
+            _require_one_kind(column, [item for part in values for item in part or ()])
+            if kinds
+            else None
+        )
+    elif kinds == {dict}:
+        for key in {key for part in values for key in part or ()}:
+            _require_one_kind(f"{column}.{key}", [part.get(key) for part in values if part])
+    if len(kinds) > 1 and kinds != {int, Decimal}:
+        names = " and ".join(sorted(kind.__name__ for kind in kinds))
+        raise ValueError(f"the column {column!r} mixes {names}")

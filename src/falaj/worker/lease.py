@@ -94,7 +94,7 @@ class Lease:
     async def rescue_others(self) -> None:
         # Nobody could renew during an outage, so everyone gets one lease to do it afterwards.
         is_settled = time.monotonic() - self._last_outage > self.seconds
-        await self._leases.rescue(is_known_dead, trust_expiry=is_settled)
+        await self._leases.rescue(is_known_dead, is_settled, self.worker.id)
 
     def _stop_keeper(self) -> None:
         if self._keeper is not None:
