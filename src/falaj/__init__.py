@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from falaj.contract.errors import PermanentError as PermanentError
     from falaj.contract.errors import RefusedError as RefusedError
     from falaj.contract.errors import StorageError as StorageError
+    from falaj.contract.flow import Route as Route
     from falaj.contract.results import Run as Run
     from falaj.contract.step_type import Settings as Settings
     from falaj.contract.step_type import step_type as step_type
@@ -33,6 +34,7 @@ _HOMES = {
     "PermanentError": "contract.errors",
     "Pipeline": "definition.pipeline",
     "RefusedError": "contract.errors",
+    "Route": "contract.flow",
     "Run": "contract.results",
     "Settings": "contract.step_type",
     "StorageError": "contract.errors",

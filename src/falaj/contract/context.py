@@ -1,6 +1,7 @@
 """What a step can ask of the engine while it runs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
@@ -74,6 +75,28 @@ class Context(Protocol):
     @property
     def steps(self) -> Mapping[str, Any]:
         """Every ancestor's output by step id, loaded on use, in the same form."""
+
+    @property
+    def last_checkpoint(self) -> Any:
+        """What an earlier attempt last gave to `checkpoint`, or None."""
+
+    @property
+    def chunks(self) -> list[Any]:
+        """What a generator's earlier attempts yielded. One that does not look starts afresh."""
+
+    def checkpoint(self, value: Any) -> Awaitable[None]:
+        """Keep a value for the next attempt: on disk on return or, in async code, once awaited."""
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        """Say how far the step has got."""
+
+    def add_cost(
+        self, usd: Decimal | float | str = 0, input_tokens: int = 0, output_tokens: int = 0
+    ) -> None:
+        """Count spending towards the step and the run, even if the attempt then fails."""
+
+    def artifact(self, name: str, value: Any) -> Awaitable[None]:
+        """Keep a named value, table or file (a `Path` or `File`) beside the step's output."""
 
     def reads(self, path: str | PathLike[str]) -> None:
         """Say that the result depends on a file or a glob, so that `rerun` notices a change."""

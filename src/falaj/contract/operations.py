@@ -10,11 +10,13 @@ from typing import Any, Protocol, TypeVar
 from falaj.contract.results import (
     LogLine,
     Pruned,
+    Published,
     Run,
     RunStatus,
     RunSummary,
     StepDetail,
     StepEvent,
+    Throttle,
     Value,
 )
 
@@ -100,6 +102,56 @@ class Operations(Protocol[Definition]):
         A step with an unknown outcome must be named in `repeat`, to do it again, or in `set`,
         to give the output that it should have had.
         """
+
+    async def signal(self, run: str, name: str, payload: Any = None, *, wait: bool = True) -> Run:
+        """Send a signal. It is kept until a step waits for it."""
+
+    async def approve(
+        self,
+        run: str,
+        step: str | None = None,
+        *,
+        form: Any = None,
+        by: str | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Decide an approval of the run or of a child. `step` is needed when several wait."""
+
+    async def reject(
+        self,
+        run: str,
+        step: str | None = None,
+        *,
+        form: Any = None,
+        by: str | None = None,
+        wait: bool = True,
+    ) -> Run: ...
+
+    async def cancel(self, run: str, *, reason: str | None = None, wait: bool = True) -> Run:
+        """Stop its steps and children, then run its compensations and its `on_cancel`."""
+
+    async def pause(self, run: str) -> Run:
+        """Start nothing new. The run is paused once its running steps have finished."""
+
+    async def publish(self, pipeline: Definition) -> Published:
+        """Make this version current, so that the pipeline can be started and called by name."""
+
+    async def published(self) -> list[Published]:
+        """The current version of each published pipeline."""
+
+    async def set_throttle(
+        self,
+        name: str,
+        *,
+        concurrency: int | None = None,
+        rate: int | None = None,
+        per: str | float | timedelta = "1s",
+    ) -> Throttle:
+        """Limit the steps with `throttle: NAME`: how many at once, and how many `per` period."""
+
+    async def throttles(self) -> list[Throttle]: ...
+
+    async def delete_throttle(self, name: str) -> None: ...
 
     async def interrupt(self, run: str) -> Run:
         """Pause a run that this engine is carrying, stopping its steps. It is what Ctrl-C does."""

@@ -1,6 +1,6 @@
 """What operations return. `to_json` gives the form that the command line prints."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -34,6 +34,25 @@ class StepError(Record, frozen=True):
     """The frames in the user's code."""
 
 
+class Cost(Record, frozen=True):
+    usd: Decimal = Decimal(0)
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.usd + other.usd,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+        )
+
+
+class Progress(Record, frozen=True):
+    done: float
+    total: float | None = None
+    message: str | None = None
+
+
 class StepSummary(Record, frozen=True):
     status: StepStatus
     uses: str
@@ -57,6 +76,13 @@ class StepSummary(Record, frozen=True):
     """A person gave its output."""
     dry_run: bool = False
     """Its output only says what it would have done."""
+    progress: Progress | None = None
+    chunks: int = 0
+    artifacts: tuple[str, ...] = ()
+    child: str | None = None
+    """The run that it started."""
+    undoes: str | None = None
+    """The step that it is the compensation of."""
 
 
 class AttemptSummary(Record, frozen=True):
@@ -71,16 +97,41 @@ class Wait(Record, frozen=True):
     """Something that a run needs before it can go on."""
 
     step: str
-    kind: Literal["breakpoint", "confirmation"]
+    kind: Literal["breakpoint", "confirmation", "sleep", "retry", "signal", "approval", "runs"]
     message: str | None = None
     matched: tuple[str, ...] = ()
+    """The signals or runs that have arrived."""
     remaining: tuple[str, ...] = ()
+    until: datetime | None = None
+    """When a sleep or a retry delay ends, or anything else times out."""
+    form: Any = None
+    approvers: tuple[str, ...] = ()
+    run: str | None = None
+    """Set when it is a child run, or one below that, which waits."""
 
 
-class Cost(Record, frozen=True):
-    usd: Decimal = Decimal(0)
-    input_tokens: int = 0
-    output_tokens: int = 0
+class Usage(Record, frozen=True):
+    """What counts against `limits`, with the children that the run has heard back from."""
+
+    transitions: int = 0
+    items: int = 0
+    runs: int = 0
+
+
+class Published(Record, frozen=True):
+    name: str
+    version: int
+    label: str | None
+    hash: str
+    published_at: datetime
+
+
+class Throttle(Record, frozen=True):
+    name: str
+    concurrency: int | None = None
+    rate: int | None = None
+    per: float = 1.0
+    """The seconds in which at most `rate` attempts begin."""
 
 
 class Pruned(Record, frozen=True):
@@ -99,6 +150,8 @@ class StepEvent(Record, frozen=True):
     """The size of its output, if that is a table."""
     items: int | None = None
     """How many items a block has."""
+    chunk: Any = None
+    """What a generator has just yielded, as JSON."""
 
 
 class LogLine(Record, frozen=True):
@@ -156,6 +209,11 @@ class StepDetail:
     history: list[AttemptSummary]
     logs: list[LogLine]
     cost: Cost
+    chunks: Value
+    """A list."""
+    artifacts: Value
+    """A mapping by name."""
+    checkpoint: Value
 
     @property
     def seconds(self) -> float:
@@ -164,7 +222,16 @@ class StepDetail:
         return sum(span.total_seconds() for span in spans)
 
     def to_json(self) -> dict[str, Any]:
-        values = ("inputs", "data", "settings", "state", "output")
+        values = (
+            "inputs",
+            "data",
+            "settings",
+            "state",
+            "output",
+            "chunks",
+            "artifacts",
+            "checkpoint",
+        )
         return {
             "step": self.step,
             **self.summary.to_json(),
@@ -196,12 +263,22 @@ class Run:
     load_steps: Callable[[], dict[str, StepSummary]]
     waiting_for: Sequence[Wait] = ()
     cost: Cost = field(default_factory=Cost)
+    usage: Usage = field(default_factory=Usage)
+    limits: Mapping[str, Any] = field(default_factory=dict)
+    parent: str | None = None
     file: str | None = None
     """Where its document came from."""
     dry_run: bool = False
     rerun_of: str | None = None
     notices: Sequence[str] = ()
     """What to tell the user before anything else, such as that an old output is missing."""
+
+    load_reads: Callable[[], list[str]] = list
+
+    @cached_property
+    def reads(self) -> list[str]:
+        """The paths and globs that its completed steps depend on."""
+        return self.load_reads()
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
@@ -229,6 +306,9 @@ class Run:
             "error": self.error and self.error.to_json(),
             "waiting_for": [wait.to_json() for wait in self.waiting_for],
             "cost": self.cost.to_json(),
+            "usage": self.usage.to_json(),
+            "limits": to_json(self.limits),
+            "parent": self.parent,
             "file": self.file,
             "dry_run": self.dry_run,
             "rerun_of": self.rerun_of,

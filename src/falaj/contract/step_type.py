@@ -1,16 +1,16 @@
 """Step types: one declaration feeds the checks, the worker and the reference."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack
 
 from pydantic import BaseModel, ConfigDict
 
 from falaj.contract.errors import NotFoundError, suggest
 
-Kind = Literal["task", "router", "block"]
+Kind = Literal["task", "router", "block", "wait", "end"]
 Effect = Literal["none", "repeatable", "once"]
 Category = Literal["read", "transform", "combine", "analyse", "write", "route"]
 Placement = Literal["worker", "process"]
@@ -44,54 +44,61 @@ class Code(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Items:
-    """What a block's function returns: the items to run its nested steps for, and how."""
-
-    items: Any
-    concurrency: int
-    batch: int | None = None
-    collect_errors: bool = False
-
-
-@dataclass(frozen=True, slots=True)
 class StepType:
     name: str
     settings: type[Settings]
     function: Callable[..., Any]
-    category: Category
+    category: Category = "transform"
     kind: Kind = "task"
-    """A router's function returns the name of a route, and a block's returns `Items`."""
+    """A router's function returns the name of a route. The other kinds' return a `flow` object."""
     effect: Effect = "none"
     runs_in: Placement = "worker"
-    verbatim: frozenset[str] = field(default_factory=frozenset)
+    verbatim: Collection[str] = ()
     """Settings that are never rendered as templates, such as code and SQL."""
+    verbatim_if: Mapping[str, type] = field(default_factory=dict)
+    """Settings that are verbatim when written as a value of that type."""
+    deferred: Mapping[str, str] = field(default_factory=dict)
+    """Settings that are rendered later, each with one more name that it then sees."""
     delegates: bool = False
     """The function takes the settings and the run's `Code`, and returns a `Call`."""
     parents: tuple[int, int | None] = (0, None)
     """The fewest and the most steps that it may need."""
     connector: bool = False
     """It talks to an outside service, so a test must stand in for it."""
+    routes: tuple[str, ...] = ()
+    """Routes that every step of this type has. A plain edge follows the first."""
+    passes_data: bool = False
+    """The steps after it receive its own `data`."""
+    timeout: float | None = None
+    """For a step that sets none."""
+    starts_runs: bool = False
 
     @property
     def description(self) -> str:
         return inspect.getdoc(self.function) or ""
 
 
+class _Declared(TypedDict, total=False):
+    category: Category
+    kind: Kind
+    effect: Effect
+    runs_in: Placement
+    verbatim: Collection[str]
+    verbatim_if: Mapping[str, type]
+    deferred: Mapping[str, str]
+    delegates: bool
+    parents: tuple[int, int | None]
+    connector: bool
+    routes: tuple[str, ...]
+    passes_data: bool
+    timeout: float | None
+    starts_runs: bool
+
+
 _registered: dict[str, StepType] = {}
 
 
-def step_type(
-    name: str,
-    *,
-    category: Category = "transform",
-    kind: Kind = "task",
-    effect: Effect = "none",
-    runs_in: Placement = "worker",
-    verbatim: tuple[str, ...] = (),
-    delegates: bool = False,
-    parents: tuple[int, int | None] = (0, None),
-    connector: bool = False,
-) -> Callable[[Function], Function]:
+def step_type(name: str, **declared: Unpack[_Declared]) -> Callable[[Function], Function]:
     """Register a function as a step type.
 
     Its first parameter is `settings`, annotated with a `Settings` class. The others are filled
@@ -107,19 +114,7 @@ def step_type(
         earlier = _registered.get(name)
         if earlier and earlier.function.__module__ != function.__module__:
             raise TypeError(f"Step type {name!r} is taken by {earlier.function.__module__}.")
-        _registered[name] = StepType(
-            name,
-            settings,
-            function,
-            category,
-            kind,
-            effect,
-            runs_in,
-            frozenset(verbatim),
-            delegates,
-            parents,
-            connector,
-        )
+        _registered[name] = StepType(name, settings, function, **declared)
         return function
 
     return register

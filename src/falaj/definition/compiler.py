@@ -10,9 +10,9 @@ from falaj.definition.diagram import TooIntricate
 from falaj.definition.document import PipelineKeys, Policy, StepKeys
 from falaj.definition.findings import Findings, TooManyProblems
 from falaj.definition.graph import ERROR, Body, Edge, Graph, Step
+from falaj.definition.name_checks import NameCheck
 from falaj.definition.ordering import cycles, dependency_order
 from falaj.definition.reading import require_within_limits
-from falaj.definition.reference_checks import References
 from falaj.definition.schema_checks import check_inputs, check_schema
 from falaj.definition.settings_checks import NAME, check_condition, prepare_settings, put_in_place
 from falaj.definition.templates import condition_renderer, renderer
@@ -20,8 +20,11 @@ from falaj.definition.templates import condition_renderer, renderer
 MAX_STEPS = 50_000
 MAX_BLOCK_DEPTH = 16
 
-_TASK_ONLY = ("effect", "runs_in", "reads")
+ENDINGS = ("on_cancel", "on_failure")
+
+_TASK_ONLY = ("effect", "runs_in", "reads", "throttle")
 _DEFAULTS_FOR_TASKS = ("retry", "timeout", "save", "on_error", *_TASK_ONLY)
+_NOT_WHILE_ENDING = ("needs", "join", "save", "on_error", "breakpoint", "compensate")
 
 
 def compile_document(document: Any) -> tuple[Graph, list[Problem]]:
@@ -49,7 +52,7 @@ class _Compiler:
         self._keys: dict[Step, StepKeys] = {}
         self._defaults: dict[str, Any] = {}
         self._reducers: dict[str, Any] = {}
-        self._names_used: set[str] = set()
+        self._names = NameCheck(self._keys, findings)
 
     def pipeline(self, document: Any) -> Graph:
         findings = self._findings
@@ -69,23 +72,55 @@ class _Compiler:
                     ("triggers", name), "has a manual trigger with keys that it cannot apply."
                 )
         body = self._body(keys, (), None)
-        self._check_references(References(keys.inputs or None, findings), body, keys, ())
+        endings = {
+            name: self._aside(name, written, (name,), None)
+            for name in ENDINGS
+            if (written := getattr(keys, name)) is not None
+        }
+        for name in endings.keys() & body.by_id.keys():
+            findings.add(("steps", name), f"has the id of the pipeline's own {name!r}. Rename it.")
+        self._names.check_pipeline(keys, body, endings)
         idle = [name for name, trigger in keys.triggers.items() if not trigger.manual]
-        notice = f"No trigger ({', '.join(idle)}) will fire: this version cannot publish pipelines."
+        notice = f"No trigger ({', '.join(idle)}) will fire: this version has no server."
+        concurrency = keys.concurrency
         return Graph(
-            keys.name,
-            keys.description,
-            keys.label,
-            keys.inputs or None,
-            keys.reducers,
-            keys.queue,
-            keys.priority,
-            keys.retention,
-            body,
-            frozenset(self._names_used),
-            any(step.record != "full" for step in self._keys),
-            (notice,) if idle else (),
+            name=keys.name,
+            description=keys.description,
+            label=keys.label,
+            inputs=keys.inputs or None,
+            reducers=keys.reducers,
+            queue=keys.queue,
+            priority=keys.priority,
+            retention=keys.retention,
+            body=body,
+            names_used=frozenset(self._names.used),
+            has_private_steps=any(step.record != "full" for step in self._keys),
+            has_once_steps=any(step.effect == "once" for step in self._keys),
+            starts_runs=any(step.type and step.type.starts_runs for step in self._keys),
+            concurrency=concurrency.limit if concurrency else None,
+            concurrency_key=renderer(concurrency.key) if concurrency and concurrency.key else None,
+            deadline=keys.deadline,
+            limits=keys.limits.model_dump(exclude_none=True) if keys.limits else {},
+            compensate_on_failure=keys.compensate_on_failure,
+            endings=endings,
+            prune_state_after=keys.prune_state_after,
+            notices=(notice,) if idle else (),
         )
+
+    def _aside(self, id: str, written: Any, place: tuple[str, ...], undone: Step | None) -> Body:
+        """A step that runs apart from the graph, while the run is ending."""
+        step = self._step(id, written, place, undone)
+        step.save, step.continues_on_error, step.breakpoint = None, False, False
+        step.must_be_stoppable = step.timeout is not None
+        for key in self._keys[step].model_fields_set.intersection(_NOT_WHILE_ENDING):
+            self._findings.add(
+                (*place, key), f"has {key!r}, which a step under {id!r} does not take."
+            )
+        if step.kind not in ("task", "wait"):
+            self._findings.add(
+                place, f"cannot use {step.uses} under {id!r}. Call a child pipeline."
+            )
+        return Body([step], {id: step})
 
     def _body(
         self, owner: PipelineKeys | StepKeys, place: tuple[str, ...], block: Step | None
@@ -118,6 +153,7 @@ class _Compiler:
         policy = self._policy(keys, is_task=kind == "task")
         step = Step(
             id=id,
+            name=f"{block.name}.{id}" if block else id,
             place=place,
             uses=keys.uses,
             type=type,
@@ -127,7 +163,10 @@ class _Compiler:
             save=policy.save,
             schema=keys.output_schema,
             retry=policy.retry,
-            timeout=policy.timeout,
+            timeout=type.timeout
+            if type and type.timeout and "timeout" not in keys.model_fields_set
+            else policy.timeout,
+            throttle=policy.throttle,
             continues_on_error=policy.on_error == "continue",
             effect=policy.effect or (type.effect if type else "none"),
             runs_in="process" if type and type.runs_in == "process" else policy.runs_in or "worker",
@@ -147,6 +186,10 @@ class _Compiler:
         self._check_keys_fit(step, keys)
         if kind == "block":
             step.body = self._body(keys, place, step)
+        if keys.compensate is not None and place[-2:-1] == ("steps",):
+            step.compensation = self._aside(
+                "compensate", keys.compensate, (*place, "compensate"), step
+            )
         return step
 
     def _policy(self, keys: StepKeys, is_task: bool) -> Policy:
@@ -165,8 +208,14 @@ class _Compiler:
         unusable += [] if step.kind == "task" else _TASK_ONLY
         for key in keys.model_fields_set.intersection(unusable):
             self._findings.add((*step.place, key), f"has {key!r}, which {step.uses} does not take.")
-        if step.record == "none" and (step.effect != "none" or step.save):
-            has = "saves to the state" if step.save else "has an effect"
+        if step.record == "none" and (step.effect != "none" or step.save or step.kind == "wait"):
+            has = (
+                "saves to the state"
+                if step.save
+                else "waits"
+                if step.kind == "wait"
+                else "has an effect"
+            )
             phrase = f"cannot have 'record: none': it {has}, so it cannot be computed again."
             self._findings.add((*step.place, "record"), f"{phrase} Use 'record: sealed'.")
         if step.kind == "block" and not keys.steps:
@@ -190,7 +239,8 @@ class _Compiler:
             if fault:
                 self._findings.add((*step.place, "needs", at), f"needs {need!r}, {fault}")
             if source is not None:  # Even with a wrong route, the source is an ancestor.
-                step.edges.append(Edge(source, None if fault else outcome or None))
+                plain = source.type.routes[0] if source.type and source.type.routes else None
+                step.edges.append(Edge(source, None if fault else outcome or plain))
                 source.children.append(step)
                 source.error_edges += outcome == ERROR and not fault
         if step.type:
@@ -240,21 +290,6 @@ class _Compiler:
                 self._findings.state((*step.place, "save"), message)
             if not step.error_edges:
                 writers[key] = step
-
-    def _check_references(
-        self, seen: References, body: Body, owner: PipelineKeys | StepKeys, place: tuple[str, ...]
-    ) -> None:
-        for step in body.by_id.values():
-            keys, view = self._keys[step], seen.within(body, step)
-            step.condition_references = view.check(keys.condition, (*step.place, "if"))
-            verbatim = step.type.verbatim if step.type else step.written_settings.keys()
-            live = {k: v for k, v in step.written_settings.items() if k not in verbatim}
-            step.references = view.check({"with": live, "reads": keys.reads}, step.place)
-            self._names_used.update(name for name, _ in step.references | step.condition_references)
-            if step.body:
-                self._check_references(view, step.body, keys, step.place)
-        body.references = seen.within(body, None).check(owner.output, (*place, "output"))
-        self._names_used.update(name for name, _ in body.references)
 
 
 def _advice_on_need(need: str, step: Step, by_id: dict[str, Step]) -> str:

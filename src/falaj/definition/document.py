@@ -1,5 +1,7 @@
 """The keys of a pipeline document and their types."""
 
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -15,13 +17,7 @@ Duration = Annotated[float | None, BeforeValidator(parse_duration)]
 
 DEFAULT_RETENTION = 30 * 86400.0
 
-PLANNED_KEYS = frozenset(
-    {
-        *("compensate", "throttle"),
-        *("compensate_on_failure", "concurrency", "deadline", "limits", "on_cancel"),
-        *("on_failure", "prune_state_after", "start"),
-    }
-)
+PLANNED_KEYS = frozenset({"start"})
 """Part of the language, but not of this version: refused, so that none is silently ignored."""
 
 
@@ -68,6 +64,7 @@ class Policy(_Keys):
     save: Name | None = None
     record: Record = "full"
     breakpoint: bool = False
+    throttle: Name | None = None
 
 
 class StepKeys(Policy):
@@ -77,6 +74,7 @@ class StepKeys(Policy):
     condition: Any = Field(True, alias="if")
     output_schema: Any = Field(None, alias="schema")
     reads: Annotated[list[str], BeforeValidator(_as_list)] = []
+    compensate: Any = None
     steps: dict[str, Any] | None = None
     output: Any = None
     description: str | None = None
@@ -105,6 +103,36 @@ class Trigger(_Keys):
     enabled: bool = True
 
 
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class Concurrency(_Keys):
+    limit: Count
+    key: str | None = None
+    """A template over `inputs`. The limit holds for each value apart."""
+
+
+def _as_concurrency(written: Any) -> Any:
+    return {"limit": written} if type(written) is int else written
+
+
+def _as_money(written: Any) -> Any:
+    with suppress(InvalidOperation):
+        if type(written) in (int, float, str):
+            return Decimal(str(written))
+    return written
+
+
+class Limits(_Keys):
+    max_transitions: Count | None = None
+    max_items: Count | None = None
+    max_state_bytes: Count | None = None
+    max_runs: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    max_cost_usd: Annotated[Decimal | None, BeforeValidator(_as_money), Field(ge=0, lt=10**9)] = (
+        None
+    )
+
+
 class PipelineKeys(_Keys):
     name: Annotated[Name, BeforeValidator(_as_text)]
     description: str | None = None
@@ -116,5 +144,12 @@ class PipelineKeys(_Keys):
     triggers: dict[str, Trigger] = {}
     defaults: Policy | None = None
     retention: Duration = DEFAULT_RETENTION
+    concurrency: Annotated[Concurrency | None, BeforeValidator(_as_concurrency)] = None
+    deadline: Annotated[Duration, Field(gt=0)] = None
+    limits: Limits | None = None
+    compensate_on_failure: bool = False
+    on_cancel: Any = None
+    on_failure: Any = None
+    prune_state_after: Count | None = None
     queue: Name = "default"
     priority: int = Field(0, ge=-(2**31), lt=2**31)

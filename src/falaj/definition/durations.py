@@ -1,6 +1,7 @@
 """Durations as documents and settings write them."""
 
 import re
+from datetime import timedelta
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "": 1}
 _DURATION = re.compile(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*(ms|s|m|h|d|)\s*")
@@ -12,7 +13,9 @@ def parse_duration(written: object) -> float | None:
     if written is None or written == "none":
         return None
     seconds: float = -1
-    if isinstance(written, int | float) and not isinstance(written, bool):
+    if isinstance(written, timedelta):
+        seconds = written.total_seconds()
+    elif isinstance(written, int | float) and not isinstance(written, bool):
         seconds = written
     elif isinstance(written, str) and (found := _DURATION.fullmatch(written)):
         seconds = float(found[1]) * _UNITS[found[2]]

@@ -22,6 +22,8 @@ def owner_of(place: Path) -> str:
     while len(place) >= 2 and place[0] == "steps":
         ids.append(str(place[1]))
         place = place[2:]
+    if place[:1] in (("on_cancel",), ("on_failure",)) or (ids and place[:1] == ("compensate",)):
+        ids.append(str(place[0]))
     return f"Step {'.'.join(ids)!r}" if ids else "The pipeline"
 
 

@@ -30,6 +30,8 @@ class Edge:
 @dataclass(slots=True, eq=False, repr=False)
 class Step:
     id: str
+    name: str
+    """Its id after those of the blocks around it, such as `each.fetch`."""
     place: tuple[str, ...]
     """Where it stands in the document."""
     uses: str
@@ -49,6 +51,12 @@ class Step:
     description: str | None
     record: Record
     breakpoint: bool
+    throttle: str | None
+    verbatim: frozenset[str] = frozenset()
+    """The settings that are not rendered before it starts."""
+    deferred: dict[str, Renderer] = field(default_factory=dict)
+    deferred_references: frozenset[Reference] = frozenset()
+    compensation: Body | None = None
     reads: Renderer | None = None
     references: frozenset[Reference] = frozenset()
     """What its settings and `reads` refer to."""
@@ -69,11 +77,6 @@ class Step:
     alternatives: Mapping[int, frozenset[int]] = field(default_factory=dict)
     """For a group of edges, the groups that are never live together with it."""
 
-    @property
-    def name(self) -> str:
-        """Its id after those of the blocks around it, such as `each.fetch`."""
-        return ".".join(self.place[1::2])
-
 
 @dataclass(eq=False, repr=False)
 class Body:
@@ -89,7 +92,8 @@ class Body:
     def walk(self) -> Iterator[Step]:
         for step in self.steps:
             yield step
-            yield from step.body.walk() if step.body else ()
+            for inner in (step.body, step.compensation):
+                yield from inner.walk() if inner else ()
 
     @cached_property
     def ancestors(self) -> list[int]:
@@ -126,5 +130,16 @@ class Graph:
     names_used: frozenset[str]
     """Every name that one of its templates starts from, such as `secrets`."""
     has_private_steps: bool
+    has_once_steps: bool
+    starts_runs: bool
+    concurrency: int | None
+    concurrency_key: Renderer | None
+    deadline: float | None
+    limits: dict[str, Any]
+    """Those that are set, by their keys in the document."""
+    compensate_on_failure: bool
+    endings: dict[str, Body]
+    """`on_cancel` and `on_failure`, where given."""
+    prune_state_after: int | None
     notices: tuple[str, ...] = ()
     """What a user should know about a document that passed its checks."""

@@ -29,7 +29,7 @@ def resolve(graph: Graph, written: str, one_item: bool = False) -> str:
     """The full form of a step's name. With `one_item`, a nested step needs its indexes."""
     path = written
     if not steps_along(graph, path):
-        nested = [step.name for step in graph.body.walk() if step.id == written]
+        nested = [step.name for step in graph.body.walk() if step.id == written != "compensate"]
         if len(nested) != 1:
             names = nested or [step.name for step in graph.body.walk()]
             advice = suggest(without_indexes(written), names)

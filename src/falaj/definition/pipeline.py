@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 from falaj.contract.errors import DefinitionError, Problem, suggest
+from falaj.contract.step_type import require_step_type
 from falaj.definition.compiler import compile_document
 from falaj.definition.functions import LOCAL, import_reference, name_of
 from falaj.definition.reading import MAX_FILE_BYTES, Parsed, parse, require_within_limits
@@ -30,6 +32,7 @@ class Pipeline:
         self._references: dict[int, str] = {}
         self._names_used: Counter[str] = Counter()
         self._version: Version | None = None
+        self._tails: list[str] | None = None
         require_within_limits(keys)
         self._document: Any = self._adopt({"name": name, **keys})
 
@@ -85,13 +88,72 @@ class Pipeline:
             raise DefinitionError([Problem(f"There is already a step {id!r}. Choose another id.")])
         require_within_limits(keys)
         steps[id] = self._adopt({"uses": uses, **keys} if uses is not None else keys)
-        self._version = None
+        self._version, self._tails = None, None
         return self
 
     def then(self, id: Uses, uses: Uses | None = None, **keys: Any) -> Self:
         """Add a step that needs the last one, and whose output's keys go into the state."""
-        last = next(reversed(self._document.get("steps", {})), None)
-        return self.step(id, uses, **{"save": "*", **({"needs": last} if last else {}), **keys})
+        return self._follow(id, uses, {"save": "*", **keys})
+
+    def chain(self, *functions: Callable[..., Any], **keys: Any) -> Self:
+        """`then` for each function in turn."""
+        for function in functions:
+            self.then(function, **keys)
+        return self
+
+    def parallel(self, *functions: Callable[..., Any], **keys: Any) -> Self:
+        """Add steps that run side by side after the last one. What follows needs them all."""
+        before, added = self._last, []
+        for function in functions:
+            self._tails = before
+            added += self.then(function, **keys)._last
+        self._tails = added or before
+        return self
+
+    def for_each(self, items: Any, body: Body, id: str = "for_each", **keys: Any) -> Self:
+        """Run a function, or another pipeline's steps, for each item of a list or a template."""
+        return self._flow(id, "for_each", {"items": items}, {"steps": _as_steps(body), **keys})
+
+    def repeat(self, body: Body, until: str, id: str = "repeat", **keys: Any) -> Self:
+        """Run a function, or another pipeline's steps, until a condition on `output` holds."""
+        return self._flow(id, "repeat", {"until": until}, {"steps": _as_steps(body), **keys})
+
+    def sleep(self, duration: Any = None, id: str = "sleep", **keys: Any) -> Self:
+        """Wait for a duration, or `until` a time."""
+        return self._flow(id, "sleep", {} if duration is None else {"for": duration}, keys)
+
+    def signal(self, name: str | list[str], id: str = "signal", **keys: Any) -> Self:
+        """Wait for a signal, or for several."""
+        return self._flow(id, "signal", {"name": name}, keys)
+
+    def approval(self, message: str, id: str = "approval", **keys: Any) -> Self:
+        """Wait for a person's decision. What follows runs only if they approve."""
+        return self._flow(id, "approval", {"message": message}, keys)
+
+    def child(
+        self, pipeline: Pipeline | str, inputs: Any = None, id: str = "child", **keys: Any
+    ) -> Self:
+        """Run another pipeline: a builder, a file or a published name."""
+        given = {"pipeline": pipeline, **({} if inputs is None else {"inputs": inputs})}
+        return self._flow(id, "pipeline", given, keys)
+
+    def _flow(self, id: str, uses: str, settings: dict[str, Any], keys: dict[str, Any]) -> Self:
+        """Keyword arguments that are the type's settings go under `with`."""
+        own = require_step_type(uses).settings.model_fields
+        settings.update({name: keys.pop(name) for name in list(keys) if name in own})
+        return self._follow(self._free_id(id), uses, {"with": settings, **keys})
+
+    def _follow(self, id: Uses, uses: Uses | None, keys: dict[str, Any]) -> Self:
+        last = self._last
+        return self.step(
+            id, uses, **{**({"needs": last[0] if len(last) == 1 else last} if last else {}), **keys}
+        )
+
+    @property
+    def _last(self) -> list[str]:
+        if self._tails is not None:
+            return self._tails
+        return list(islice(reversed(self._document.get("steps", {})), 1))
 
     def check(self) -> Version:
         """Raise `DefinitionError` with every problem, or return the checked version."""
@@ -133,9 +195,16 @@ class Pipeline:
             keys = {**self._nest(steps), **{k: v for k, v in keys.items() if k != "steps"}}
         elif isinstance(steps, Mapping):
             keys["steps"] = {id: self._adopt(step) for id, step in steps.items()}
+        for name in {"compensate", "on_cancel", "on_failure"} & keys.keys():
+            keys[name] = self._adopt(keys[name])
+        if isinstance(keys.get("with"), Mapping) and isinstance(
+            child := keys["with"].get("pipeline"), Pipeline
+        ):
+            self._take_code_of(child)
+            keys["with"] = {**keys["with"], "pipeline": child._origin.file or child._document}
         if callable(keys.get("uses")):
             settings = {"function": self._refer(keys["uses"]), **(keys.get("with") or {})}
-            settings.update({"args": keys.pop("args")} if "args" in keys else {})
+            settings.update({name: keys.pop(name) for name in ("args", "routes") if name in keys})
             keys.update({"uses": "call", "with": settings})
         return {key: value if key == "steps" else _copied(value) for key, value in keys.items()}
 
@@ -144,9 +213,12 @@ class Pipeline:
         if unusable := nested.keys() - {"steps", "output"}:
             message = f"A nested pipeline has only steps and an output, not {sorted(unusable)}."
             raise DefinitionError([Problem(message)])
-        self._functions.update(inner._functions)
-        self._add_code_folders(*inner._origin.code_folders)
+        self._take_code_of(inner)
         return {"steps": {}, **_copied(nested)}
+
+    def _take_code_of(self, other: Pipeline) -> None:
+        self._functions.update(other._functions)
+        self._add_code_folders(*other._origin.code_folders)
 
     def _refer(self, function: Callable[..., Any]) -> str:
         if id(function) not in self._references:
@@ -164,6 +236,13 @@ class Pipeline:
         known = self._origin
         merged = tuple(dict.fromkeys((*known.code_folders, *folders)))
         self._origin = Origin(known.folder, known.file, merged)
+
+
+Body = Pipeline | Callable[..., Any]
+
+
+def _as_steps(body: Body) -> Pipeline:
+    return body if isinstance(body, Pipeline) else Pipeline("body").step(body)
 
 
 _RESERVED = {"with_": "with", "if_": "if"}
@@ -190,3 +269,8 @@ def _read(file: Path) -> bytes:
     except OSError as error:
         message = f"The file cannot be read: {error.strerror}."
     raise DefinitionError([Problem(message)])
+
+
+def names_a_file(written: str) -> bool:
+    """As opposed to a published pipeline."""
+    return written.lower().endswith((".yaml", ".yml", ".json"))

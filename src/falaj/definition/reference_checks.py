@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from falaj.contract.errors import suggest
@@ -42,8 +42,16 @@ class References:
     levels: tuple[tuple[Body, Step | None], ...] = ()
     """Innermost first. With no step, it is a body's `output`, which follows all its steps."""
 
+    extra: tuple[str, ...] = ()
+    """Names that exist only here, such as `item`."""
+    undone: Step | None = None
+    """In a compensation, the step that it undoes."""
+
     def within(self, body: Body, step: Step | None) -> References:
-        return References(self.inputs, self.findings, ((body, step), *self.levels))
+        return replace(self, levels=((body, step), *self.levels))
+
+    def adding(self, *names: str) -> References:
+        return replace(self, extra=(*self.extra, *names))
 
     def check(self, value: Any, place: Path) -> frozenset[Reference]:
         """Returns what the templates in `value` refer to."""
@@ -65,7 +73,7 @@ class References:
         return frozenset(found)
 
     def _fault(self, name: str, key: str | None) -> str | None:
-        names = NAMES + ITEM_NAMES if len(self.levels) > 1 else NAMES
+        names = NAMES + self.extra
         if name not in names:
             return f"refers to {name!r}, which is not defined here. {self._advice(name, names)}"
         if key is None:
@@ -76,7 +84,8 @@ class References:
 
     def _advice(self, name: str, names: tuple[str, ...]) -> str:
         if name in ITEM_NAMES:
-            return "It exists only in the steps nested in a for_each."
+            blocks = "for_each or repeat" if name == "index" else "for_each"
+            return f"It exists only in the steps nested in a {blocks}."
         if name in (self.inputs or ()):
             return f"Did you mean 'inputs.{name}'?"
         if any(name in body.by_id for body, _ in self.levels):
@@ -88,7 +97,7 @@ class References:
         for body, step in holders:
             other = body.by_id[id]
             # A step behind a cycle has no position, and the cycle is reported already.
-            if step is None or step.position < 0:
+            if step is None or step.position < 0 or other is self.undone:
                 return None
             if other.position >= 0 and body.is_ancestor(other, step):
                 return None

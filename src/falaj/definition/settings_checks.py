@@ -15,6 +15,7 @@ from falaj.definition.findings import Findings
 from falaj.definition.graph import ERROR, Step
 from falaj.definition.templates import (
     TemplateError,
+    condition_renderer,
     is_template,
     renderer,
     router_renderer,
@@ -75,8 +76,17 @@ def _keys_of(model: type[BaseModel]) -> frozenset[str]:
 
 def prepare_settings(step: Step, type: StepType, findings: Findings) -> None:
     place, written = (*step.place, "with"), step.written_settings
-    live = {name: value for name, value in written.items() if name not in type.verbatim}
+    typed = (name for name, kind in type.verbatim_if.items() if isinstance(written.get(name), kind))
+    step.verbatim = frozenset((*type.verbatim, *type.deferred, *typed))
+    step.deferred = {name: renderer(written[name]) for name in type.deferred if name in written}
+    live = {name: value for name, value in written.items() if name not in step.verbatim}
     templated = {at for at, _ in templates_in(live)}
+    if type.kind == "block" and "until" in step.deferred:
+        check_condition(written["until"], (*place, "until"), findings)
+        step.deferred["until"] = condition_renderer(written["until"])
+    step.routes = type.routes
+    if type.delegates and isinstance(written.get("routes"), list):
+        _name_routes(step, dict.fromkeys(map(str, written["routes"]), (*place, "routes")), findings)
     if type.kind == "router" and isinstance(written.get("routes"), dict):
         _prepare_routes(step, findings)
         templated |= {("routes", name) for name in written["routes"]}
@@ -113,13 +123,17 @@ def _prepare_routes(step: Step, findings: Findings) -> None:
     default = written.get("default")
     if isinstance(default, str):
         places.setdefault(default, (*place, "default"))
+    _name_routes(step, places, findings)
+    step.may_take_no_route = default is None
+
+
+def _name_routes(step: Step, places: dict[Any, Path], findings: Findings) -> None:
     for name, at in places.items():
         if name == ERROR:
             findings.add(at, f"has a route named {ERROR!r}, which means a failure. Rename it.")
         elif not NAME.fullmatch(str(name)):
             findings.add(at, f"has the route {name!r}: a name is letters, digits, '_' and '-'.")
     step.routes = tuple(places)
-    step.may_take_no_route = default is None
 
 
 def validate_settings(type: StepType, rendered: dict[str, Any]) -> Settings:

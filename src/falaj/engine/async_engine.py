@@ -12,23 +12,26 @@ from falaj.contract.clock import Clock
 from falaj.contract.errors import InputError, RefusedError, suggest
 from falaj.contract.operations import Operations
 from falaj.contract.results import (
-    AT_REST,
     LogLine,
     Pruned,
+    Published,
     Run,
     RunStatus,
     RunSummary,
     StepDetail,
     StepEvent,
+    Throttle,
     Value,
 )
 from falaj.contract.stand_ins import StandIns
 from falaj.definition.durations import parse_duration
-from falaj.definition.pipeline import Pipeline
-from falaj.engine import configuring, continuing, presenting, rerunning, starting
+from falaj.definition.pipeline import Pipeline, names_a_file
+from falaj.definition.version import Version
+from falaj.engine import configuring, continuing, messaging, presenting, rerunning, starting
 from falaj.engine.backend import Backend, Work
 from falaj.engine.finding import find_run, find_step, no_such_run
 from falaj.engine.inspecting import step_detail
+from falaj.engine.resting import RestCheck
 from falaj.engine.settings import read_settings
 from falaj.execution.modules import ScriptReachedItsRun, is_importing
 from falaj.launch.new_run import Home, check_name
@@ -37,10 +40,11 @@ from falaj.machine.fold import apply
 from falaj.machine.state import RunState
 from falaj.storage.database import UnavailableError
 from falaj.storage.rows import RunRow
+from falaj.values.decode import Reader
 from falaj.worker.loading import Loaded
 
 Definition = Pipeline | Mapping[str, Any] | str | os.PathLike[str]
-"""A pipeline, a document, or the path of one."""
+"""A pipeline, a document, the path of one, or a published name."""
 
 FOLLOW_SECONDS = 0.1
 
@@ -121,6 +125,12 @@ class AsyncEngine(Operations[Definition]):
         backend, row = await self._find(run)
         return backend, await backend.loader.load(row)
 
+    async def _version(self, pipeline: Definition) -> Version:
+        if not isinstance(pipeline, str) or names_a_file(pipeline) or os.path.isfile(pipeline):
+            return _as_pipeline(pipeline).check()
+        backend = await self._open()
+        return await backend.loader.published(backend.catalogue, *self._home.place, pipeline)
+
     async def start(
         self,
         pipeline: Definition,
@@ -130,7 +140,7 @@ class AsyncEngine(Operations[Definition]):
         breaks: Collection[str] = (),
         dry_run: bool = False,
     ) -> Run:
-        version = _as_pipeline(pipeline).check()
+        version = await self._version(pipeline)
         options = Options(starting.step_names(version, breaks), dry_run)
         if key is not None:
             check_name("key", key)
@@ -189,28 +199,31 @@ class AsyncEngine(Operations[Definition]):
                 raise TimeoutError(
                     f"Run {_reference(run)} did not end within {timeout}s."
                 ) from None
-        id, pause, has_seen_it = _reference(run), 0.002, False
+        id, pause, has_seen_it, rest = _reference(run), 0.0, False, RestCheck()
         while True:
-            worker = self._backend and self._backend.worker
-            loaded = await worker.outcome(id) if worker else None
-            if worker and loaded and self._home.holds(loaded.row):
-                return presenting.loaded_run(loaded, worker.services.blobs)
+            worker = self._backend.worker if self._backend else None
+            if worker and (id in worker.carried or id in worker.completed):
+                loaded = await worker.outcome(id, pause)
+                if loaded and self._home.holds(loaded.row):
+                    return presenting.loaded_run(loaded, worker.services.blobs)
+            elif pause:
+                await asyncio.sleep(pause)
             try:
                 backend, row = await self._find(id)
+                id, has_seen_it = row.id, True
+                if await rest.is_at_rest(backend, row):
+                    return await presenting.stored_run(backend, row)
             except UnavailableError:
                 if not has_seen_it:
                     raise
-            else:
-                id, has_seen_it = row.id, True
-                if row.status in AT_REST:
-                    return await presenting.stored_run(backend, row)
-            await asyncio.sleep(pause := min(pause * 1.5, FOLLOW_SECONDS))
+            pause = min(pause * 1.5 or 0.002, FOLLOW_SECONDS)
 
     async def follow(self, run: str | Run) -> AsyncIterator[StepEvent]:
         backend, row = await self._find(run)
         if row.pruned:
             return
         state, seen = RunState(row.id, (await backend.loader.version(row)).graph), -1
+        reader = Reader(backend.blobs, state.schemas)
         at_rest = asyncio.ensure_future(self.wait(row.id))
         try:
             while True:
@@ -223,7 +236,7 @@ class AsyncEngine(Operations[Definition]):
                 for entry in entries:
                     apply(state, entry)
                     if (path := getattr(entry, "step", None)) in state.nodes:
-                        yield presenting.to_event(state.nodes[path], entry.at, backend.blobs)
+                        yield presenting.to_event(state.nodes[path], entry, reader)
                 state.agenda.clear()
                 if is_last:
                     return
@@ -255,6 +268,55 @@ class AsyncEngine(Operations[Definition]):
         backend, loaded = await self._load(run)
         await continuing.retry(backend, loaded, repeat, set)
         return await (self._see_through(loaded.row.id) if wait else self.get(loaded.row.id))
+
+    async def signal(
+        self, run: str | Run, name: str, payload: Any = None, *, wait: bool = True
+    ) -> Run:
+        backend, row = await self._find(run)
+        await messaging.signal(backend, row, name, payload)
+        return await self._carry_on(backend, row, wait)
+
+    async def approve(
+        self,
+        run: str | Run,
+        step: str | None = None,
+        *,
+        form: Any = None,
+        by: str | None = None,
+        wait: bool = True,
+    ) -> Run:
+        backend, row = await self._find(run)
+        backend.invite(await messaging.decide(backend, row, step, True, form, by))
+        return await self._carry_on(backend, row, wait)
+
+    async def reject(
+        self,
+        run: str | Run,
+        step: str | None = None,
+        *,
+        form: Any = None,
+        by: str | None = None,
+        wait: bool = True,
+    ) -> Run:
+        backend, row = await self._find(run)
+        backend.invite(await messaging.decide(backend, row, step, False, form, by))
+        return await self._carry_on(backend, row, wait)
+
+    async def cancel(self, run: str | Run, *, reason: str | None = None, wait: bool = True) -> Run:
+        backend, row = await self._find(run)
+        await messaging.cancel(backend, row, reason)
+        return await self._carry_on(backend, row, wait)
+
+    async def pause(self, run: str | Run) -> Run:
+        backend, row = await self._find(run)
+        await messaging.pause(backend, row)
+        if backend.worker:
+            await backend.worker.look()
+        return await self.get(row.id)
+
+    async def _carry_on(self, backend: Backend, row: RunRow, wait: bool) -> Run:
+        backend.invite(row)
+        return await (self._see_through(row.id) if wait else self.get(row.id))
 
     async def interrupt(self, run: str | Run) -> Run:
         backend, row = await self._find(run)
@@ -331,11 +393,42 @@ class AsyncEngine(Operations[Definition]):
     async def delete_secret(self, name: str) -> None:
         await configuring.delete(await self._open(), "secret", name)
 
+    async def set_throttle(
+        self,
+        name: str,
+        *,
+        concurrency: int | None = None,
+        rate: int | None = None,
+        per: str | float | timedelta = "1s",
+    ) -> Throttle:
+        return await configuring.set_throttle(await self._open(), name, concurrency, rate, per)
+
+    async def throttles(self) -> list[Throttle]:
+        return (
+            []
+            if self._is_empty
+            else list(
+                (await (await self._open()).environments.throttles(*self._home.place)).values()
+            )
+        )
+
+    async def delete_throttle(self, name: str) -> None:
+        await configuring.delete(await self._open(), "throttle", name)
+
+    async def publish(self, pipeline: Definition) -> Published:
+        version = _as_pipeline(pipeline).check()
+        return await configuring.publish(await self._open(), version)
+
+    async def published(self) -> list[Published]:
+        return (
+            []
+            if self._is_empty
+            else await (await self._open()).catalogue.all_current(*self._home.place)
+        )
+
     async def prune(self, older_than: str | float | timedelta | None = None) -> Pruned:
         try:
-            age = parse_duration(
-                older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
-            )
+            age = parse_duration(older_than)
         except ValueError as error:
             raise InputError(f"The age to prune from {error}.") from None
         if self._is_empty:

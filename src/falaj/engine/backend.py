@@ -11,6 +11,7 @@ from falaj.storage.blobs import LocalBlobs
 from falaj.storage.cipher import Cipher
 from falaj.storage.database import database_at
 from falaj.storage.leases import Leases
+from falaj.storage.rows import RunRow
 from falaj.storage.store import Store
 from falaj.worker.lease import Lease
 from falaj.worker.services import Services
@@ -42,6 +43,10 @@ class Backend(Stores):
         except BaseException:
             await self.close()
             raise
+
+    def invite(self, row: RunRow) -> None:
+        if self.worker:
+            self.worker.invite(row)
 
     async def close(self) -> None:
         try:

@@ -1,9 +1,13 @@
 """Setting an environment's variables and secrets."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
-from falaj.contract.errors import InputError, NotFoundError, suggest
+from falaj.contract.errors import InputError, NotFoundError, RefusedError, suggest
+from falaj.contract.results import Published, Throttle
+from falaj.definition.durations import parse_duration
+from falaj.definition.pipeline import names_a_file
+from falaj.definition.version import Version
 from falaj.engine.backend import Backend
 from falaj.storage.environments import Kind
 from falaj.values.encode import encode_inline
@@ -39,11 +43,45 @@ async def set_secret(backend: Backend, name: str, value: str) -> None:
     await backend.environments.set_secret(*backend.home.place, name, value)
 
 
+async def set_throttle(
+    backend: Backend, name: str, concurrency: int | None, rate: int | None, per: Any
+) -> Throttle:
+    _check("throttle", name, 0)
+    numbers = [number for number in (concurrency, rate) if number is not None]
+    if not numbers or not all(type(number) is int and 0 < number < 2**31 for number in numbers):
+        raise InputError(
+            "A throttle needs a concurrency, a rate or both, each a whole number from 1."
+        )
+    try:
+        seconds = parse_duration(per)
+    except ValueError as error:
+        raise InputError(f"A rate's period {error}.") from None
+    if not seconds:
+        raise InputError("A rate's period must be longer than no time.")
+    throttle = Throttle(name, concurrency, rate, seconds)
+    await backend.environments.set_throttle(*backend.home.place, throttle)
+    return throttle
+
+
+async def publish(backend: Backend, version: Version) -> Published:
+    if version.is_local:
+        raise RefusedError(
+            "A pipeline that calls a closure, a lambda or a notebook's function cannot be "
+            "published, since no other process could run it. Put those at the top of a module."
+        )
+    if names_a_file(version.graph.name):
+        raise RefusedError(f"The name {version.graph.name!r} would be taken for a file. Change it.")
+    return await backend.catalogue.publish(*backend.home.place, version, backend.clock.now())
+
+
 async def delete(backend: Backend, kind: Kind, name: str) -> None:
     environments, place = backend.environments, backend.home.place
     _check(kind, name, 0)
     if not await environments.delete(*place, kind, name):
-        known = await (environments.secret_names if kind == "secret" else environments.variables)(
-            *place
-        )
+        listers = {
+            "secret": environments.secret_names,
+            "variable": environments.variables,
+            "throttle": environments.throttles,
+        }
+        known: Any = await cast(Any, listers[kind])(*place)
         raise NotFoundError(f"There is no {kind} {name!r} in {place[1]!r}. {suggest(name, known)}")

@@ -8,9 +8,11 @@ from falaj.contract.results import ENDED
 from falaj.engine.backend import Backend
 from falaj.engine.replacing import by_path, given_entries, require_replaceable
 from falaj.engine.starting import step_names
+from falaj.machine.ending import has_compensated
 from falaj.machine.entries import Entry, Resumed, Retried, pack_entries
 from falaj.machine.state import Node
-from falaj.storage.rows import Append, RunRow
+from falaj.storage.rows import RunRow
+from falaj.worker import orders
 from falaj.worker.lease import this_process
 from falaj.worker.loading import Loaded
 
@@ -33,8 +35,10 @@ async def resume(
             )
         if row.status not in ENDED:
             _require_its_functions(row)
-            if backend.worker:
-                backend.worker.invite(row)
+            if row.worker:  # It may have been asked to pause, and still be finishing steps.
+                order = Resumed(backend.clock.now(), only_pause=True)
+                await backend.inbox.deliver([row.number], pack_entries([order]), is_urgent=True)
+            backend.invite(row)
         return
     loaded = await backend.loader.load(row)
     _require_it_can_go_on_here(loaded)
@@ -62,6 +66,10 @@ async def retry(
         advice = "" if row.ended_at else f" Carry it on with `falaj resume {row.id}`."
         raise RefusedError(
             f"Only a failed run can be retried, and {row.id} is {row.status}.{advice}"
+        )
+    if has_compensated(state):
+        raise RefusedError(
+            f"Run {row.id} has undone its steps, so it cannot go on. Use `falaj rerun {row.id}`."
         )
     if state.conflict:
         raise RefusedError(f"A retry would fail the same way. {state.conflict.message}")
@@ -101,19 +109,9 @@ async def _replacements(
 
 
 async def _queue_again(backend: Backend, row: RunRow, entries: list[Entry]) -> bool:
-    """Append to a run that has no worker, unless someone else does so first."""
-    part = Append(
-        row.number,
-        row.claim,
-        row.sequence + 1,
-        pack_entries(entries),
-        status="queued",
-        releases=True,
-    )
-    committed = await backend.store.commit([], [part])
-    if backend.worker:
-        backend.worker.invite(row)
-    return bool(committed.accepted)
+    was_first = await orders.queue_again(backend, row, entries)
+    backend.invite(row)
+    return was_first
 
 
 def _require_it_can_go_on_here(loaded: Loaded) -> None:

@@ -1,7 +1,7 @@
 """All that can be told of one step. What it was given is worked out again, not stored twice."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,7 +15,7 @@ from falaj.engine.finding import find_step
 from falaj.engine.presenting import lazy_value, source_value, to_log_lines
 from falaj.machine import entries as e
 from falaj.machine.ancestry import sources_seen
-from falaj.machine.sources import stored_within
+from falaj.machine.sources import NULL, Gathered, Listed, stored_within
 from falaj.machine.state import Node
 from falaj.machine.summaries import summarise
 from falaj.storage.blobs import LocalBlobs
@@ -48,8 +48,17 @@ async def step_detail(backend: Backend, loaded: Loaded, path: str) -> StepDetail
         schema=_schema(loaded, node, output),
         history=_history(await backend.loader.entries(loaded.row), path),
         logs=to_log_lines(await backend.store.logs(loaded.row), path),
-        cost=Cost(),
+        cost=sum((inner.more.cost for inner in _with_nested(node)), Cost()),
+        chunks=source_value(loaded, blobs, Listed(list(node.more.chunks))),
+        artifacts=source_value(loaded, blobs, Gathered(dict(node.more.artifacts))),
+        checkpoint=source_value(loaded, blobs, node.more.checkpoint or NULL),
     )
+
+
+def _with_nested(node: Node) -> Iterator[Node]:
+    yield node
+    for item in node.block.items if node.block else ():
+        yield from (inner for inner in item.walk() if inner.extras)
 
 
 def _seen(loaded: Loaded, blobs: LocalBlobs, node: Node, read: Callable[[View], Any]) -> Value:
@@ -73,9 +82,8 @@ def shown_settings(loaded: Loaded, blobs: LocalBlobs, node: Node) -> Value:
             return step.written_settings
         if step.kind == "router":
             return _or_written(step.render_settings, view, step.written_settings)
-        verbatim = step.type.verbatim if step.type else ()
         return {
-            name: value if name in verbatim else _each_template(value, view)
+            name: value if name in step.verbatim else _each_template(value, view)
             for name, value in step.written_settings.items()
         }
 

@@ -17,7 +17,7 @@ from falaj.storage.rows import RunRow
 from falaj.values.json_form import is_model
 from falaj.values.masking import MIN_PART, Masker
 from falaj.values.stored import UnstorableError
-from falaj.values.table import Table, as_lazy, is_rows
+from falaj.values.table import Table, as_lazy, is_frame, is_rows
 from falaj.worker.loading import Loaded
 from falaj.worker.outputs import Rules, SaveError, SchemaError, keep_output
 from falaj.worker.privacy import Privacy
@@ -47,9 +47,9 @@ async def given_entries(
         kept = []
         for path, value in outputs.items():
             step = steps_along(graph, path)[-1]
-            if step.kind == "router":
+            if step.routes or step.kind == "end":
                 raise RefusedError(
-                    f"Step {path!r} only passes its data on. Replace its parent's output."
+                    f"Step {path!r} steers the run. Replace its parent's output instead."
                 )
             try:
                 value = _like_the_old(value, before, path, backend)
@@ -77,13 +77,17 @@ async def given_entries(
 def _like_the_old(value: Any, before: Loaded, path: str, backend: Backend) -> Any:
     """JSON cannot say that rows are a table, or that a mapping is a model. The old output can."""
     node = before.state.nodes.get(path)
-    if node is None or node.status != "completed" or not isinstance(value, list | dict):
+    if (
+        node is None
+        or node.status != "completed"
+        or not (isinstance(value, list | dict) or is_frame(value))
+    ):
         return value
     try:
         old = source_value(before, backend.blobs, node.output).load(True)
     except StorageError:
         return value
-    if isinstance(old, Table) and is_rows(value):
+    if isinstance(old, Table) and (is_rows(value) or is_frame(value)):
         return _with_column_types(value, old)
     if is_model(old):
         return _validated(type(old), value)
@@ -111,10 +115,10 @@ def _with_column_types(rows: Any, old: Table) -> Any:
     """Dates and decimals are text in JSON, and go back to what the old table had."""
     import polars as pl
 
-    if not rows:
+    if not is_frame(rows) and not rows:
         return old.head(0)
     try:
-        frame = as_lazy(rows).collect()
+        frame = (rows.lazy() if is_frame(rows) else as_lazy(rows)).collect()
         wanted = old.lazy().collect_schema() if old.path.exists() else {}
         return frame.with_columns(
             _read_as(frame[name], wanted[name]) for name in frame.columns if name in wanted

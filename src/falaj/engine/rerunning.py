@@ -22,11 +22,12 @@ from falaj.execution.modules import RunCode
 from falaj.machine.entries import Imported, Options
 from falaj.machine.naming import is_rewound
 from falaj.machine.state import Node
+from falaj.values.stored import Stored
+from falaj.worker.admitting import builder_functions
 from falaj.worker.comparison import code_differs, comparable
 from falaj.worker.invocation import code_digests
 from falaj.worker.loading import Loaded
 from falaj.worker.reuse import is_missing, may_have_happened, repeat_question
-from falaj.worker.worker import builder_functions
 
 MAX_NAMED = 10
 
@@ -43,6 +44,10 @@ class Rerun:
 
 
 async def rerun(backend: Backend, old: Loaded, asked: Rerun) -> Run:
+    if isinstance(old.state.root.data, Stored) and old.state.root.data.guard:
+        raise RefusedError(
+            f"Run {old.row.id} has private inputs from its parent. Rerun the parent."
+        )
     version = _version(old, asked.pipeline)
     outputs = by_path(version.graph, asked.outputs)
     options = Options(

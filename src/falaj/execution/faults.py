@@ -49,10 +49,9 @@ def describe_fault(step: str | None, raised: BaseException) -> Fault:
     if isinstance(raised, SystemExit):
         message = f"The code called sys.exit({raised.code!r}). Return a value, or raise an error."
     elif not is_final and (cause := next((text for text in _NO_ROOM if text in message), None)):
-        kind, message = (
-            "DiskFull",
-            f"The disk is full ({cause}). Free some space, then retry the run.",
-        )
+        kind = "DiskFull"
+        if "retry" not in message:  # A step type may have said it better.
+            message = f"The disk is full ({cause}). Free some space, then retry the run."
     frames = _user_traceback(raised)
     return Fault(
         StepError(step, kind, storable_text(message), frames and storable_text(frames)), is_final

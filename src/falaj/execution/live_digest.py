@@ -4,9 +4,11 @@ Source files do not show a closure's variables or a notebook's globals, and this
 """
 
 import dis
+import os
 import re
 import sys
-from collections import Counter, defaultdict, deque
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -18,12 +20,17 @@ from xxhash import xxh3_64_hexdigest
 
 from falaj.definition.functions import is_installed
 from falaj.values.fingerprint import Fingerprints
-from falaj.values.table import is_frame
 
 MAX_DEPTH = 12
 
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 _GATHERING = frozenset({"append", "appendleft", "add", "extend", "setdefault", "put"})
+_POLARS: dict[str, Callable[[Any], Any]] = {
+    "DataFrame": lambda frame: Fingerprints().of(frame),
+    "Series": lambda series: Fingerprints().of(series.to_frame()),
+    "LazyFrame": lambda frame: xxh3_64_hexdigest(frame.serialize()),
+    "Expr": lambda expression: xxh3_64_hexdigest(expression.meta.serialize()),
+}
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
 
 
@@ -37,31 +44,30 @@ def _start(instruction: dis.Instruction) -> object:
 
 
 @lru_cache(maxsize=4096)
-def _read_code(code: CodeType) -> tuple[str, tuple[str, ...], frozenset[str]]:
-    """Its digest, the outside names that it uses, and those that it only gathers things into."""
+def _read_code(code: CodeType) -> tuple[str, frozenset[str]]:
+    """Its digest, and the outside names that it reads."""
     instructions = list(dis.get_instructions(code))
-    names = [i.argval for i in instructions if i.opname in _LOADS]
-    stored_into = {_start(i) for i in instructions if i.opname in ("STORE_SUBSCR", "STORE_ATTR")}
-    gathered = {i.argval for i in instructions if i.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    stored_into = {
+        _start(i)
+        for i in instructions
+        if i.opname in ("STORE_SUBSCR", "STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF")
+    }
+    read = set()
     for load, then in pairwise(instructions):
         is_added_to = then.opname in ("LOAD_METHOD", "LOAD_ATTR") and then.argval in _GATHERING
-        if load.opname in _LOADS and (is_added_to or _start(load) in stored_into):
-            gathered.add(load.argval)
+        # A list or a counter that the function only adds to is what it writes, not what it reads.
+        if load.opname in _LOADS and not (is_added_to or _start(load) in stored_into):
+            read.add(load.argval)
     constants = []
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            constant, inner_names, inner_gathered = _read_code(constant)
-            names += inner_names
-            gathered |= inner_gathered
+            constant, read_inside = _read_code(constant)
+            read |= read_inside
         constants.append(
             sorted(map(ascii, constant)) if isinstance(constant, frozenset) else constant
         )
     parts = (code.co_code, constants, code.co_names, code.co_varnames, code.co_exceptiontable)
-    return (
-        xxh3_64_hexdigest(ascii(parts).encode()),
-        tuple(dict.fromkeys(names)),
-        frozenset(gathered),
-    )
+    return xxh3_64_hexdigest(ascii(parts).encode()), frozenset(read)
 
 
 @lru_cache(maxsize=4096)
@@ -80,16 +86,18 @@ class _Outline:
         kind = type(value)
         if kind in _PLAIN:
             return hex(value) if kind is int else value
-        if id(value) in self._seen or depth > MAX_DEPTH or kind in (Counter, defaultdict, deque):
+        if id(value) in self._seen or depth > MAX_DEPTH:
             return kind.__name__
         self._seen[id(value)], depth = value, depth + 1
         if isinstance(value, dict):
             return [
                 (self.of(key, depth), self.of(item, depth)) for key, item in list(value.items())
             ]
-        if isinstance(value, list | tuple | set | frozenset):
+        if isinstance(value, property):
+            return self.of([value.fget, value.fset], depth)
+        if isinstance(value, list | tuple | set | frozenset | deque):
             items = [self.of(item, depth) for item in list(value)]
-            return items if isinstance(value, list | tuple) else sorted(map(ascii, items))
+            return items if isinstance(value, list | tuple | deque) else sorted(map(ascii, items))
         if isinstance(value, partial):
             return self.of([value.func, value.args, value.keywords], depth)
         if isinstance(value, MethodType):
@@ -102,13 +110,12 @@ class _Outline:
 
     def _function(self, function: FunctionType, depth: int) -> Any:
         code = function.__code__
-        digest, names, gathered = _read_code(code)
+        digest, names = _read_code(code)
         outside = {name: function.__globals__.get(name) for name in names}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # It has not been assigned yet.
                 outside[name] = cell.cell_contents
-        # A list or a counter that the function adds to is what it writes, not what it reads.
-        used = [value for name, value in outside.items() if name not in gathered]
+        used = [outside[name] for name in sorted(names)]
         return digest, [
             self.of(v, depth) for v in (*used, function.__defaults__, function.__kwdefaults__)
         ]
@@ -116,19 +123,18 @@ class _Outline:
     def _named(self, value: Any, depth: int) -> Any:
         inside = [getattr(value, "__wrapped__", None)]
         if isinstance(value, type) and _is_users(value.__module__):
-            members = vars(value).items()
-            inside += [
-                getattr(m, "__func__", m)
-                for name, m in members
-                if name[0] != "_" or type(m) is FunctionType
-            ]
+            for name, member in vars(value).items():
+                is_own = not name.startswith(("__", "_abc_")) or type(member) is FunctionType
+                inside += [getattr(member, "__func__", member)] if is_own else []
+            inside += [value.__bases__, repr(getattr(value, "__pydantic_fields__", None))]
         return value.__name__.rpartition(".")[2], self.of(inside, depth)
 
     def _instance(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if is_frame(value):
-            is_eager = hasattr(value, "height")
-            return Fingerprints().of(value) if is_eager else value.explain(optimized=False)
+        if kind.__module__.startswith("polars.") and kind.__name__ in _POLARS:
+            with suppress(Exception):  # One that calls Python functions cannot be written out.
+                return _POLARS[kind.__name__](value)
+            return os.urandom(8)
         if kind.__module__.startswith("pandas") and hasattr(value, "to_csv"):
             return xxh3_64_hexdigest(value.to_csv().encode(errors="replace"))
         if kind.__module__ == "numpy" and hasattr(value, "tobytes"):

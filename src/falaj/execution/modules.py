@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import reduce
+from functools import cached_property, partial, reduce
 from importlib import import_module
 from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec
@@ -90,6 +90,16 @@ class _Package:
                 return alias
         return f"{self.name}.{name}"
 
+    @cached_property
+    def _importlib(self) -> ModuleType:
+        """`importlib`, whose `import_module` also finds what the `import` statement does."""
+        module = ModuleType("importlib")
+        module.__dict__["__getattr__"] = partial(getattr, sys.modules["importlib"])
+        module.__dict__["import_module"] = lambda name, package=None: import_module(
+            name if name.startswith(".") else self.true_name(name), package
+        )
+        return module
+
     def _import_statement(
         self,
         name: str,
@@ -98,6 +108,8 @@ class _Package:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
+        if name == "importlib" and not level and set(fromlist or ()) <= {"import_module"}:
+            return self._importlib
         true_name = name if level else self.true_name(name)
         module = builtins.__import__(true_name, globals, locals, fromlist, level)
         if fromlist or not true_name.startswith(self.name):

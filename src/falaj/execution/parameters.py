@@ -43,8 +43,9 @@ def _adapter(annotation: Any) -> Callable[[Any], Any]:
 class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-            type(function).__call__
+        self.is_async = any(
+            inspect.iscoroutinefunction(called) or inspect.isasyncgenfunction(called)
+            for called in (function, type(function).__call__)
         )
         try:
             listed = list(inspect.signature(function).parameters.values())

@@ -81,7 +81,14 @@ class Child:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def kill(self) -> None:
+    def kill(self, with_strays: bool) -> None:
+        if with_strays:
+            import psutil
+
+            with suppress(psutil.Error):  # Those that have left its process group.
+                for descendant in psutil.Process(self._process.pid).children(recursive=True):
+                    with suppress(psutil.Error):
+                        descendant.kill()
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         (self._writer or self._socket).close()
@@ -174,7 +181,7 @@ class Processes:
     def discard(self, child: Child) -> None:
         if child in self._all:
             self._all.remove(child)
-            child.kill()
+            child.kill(with_strays=child not in self._idle and child.is_alive)
         if child in self._idle:
             self._idle.remove(child)
 

@@ -4,10 +4,11 @@ It follows names through the user's own modules, so editing one function changes
 those that call it and of no other. Installed libraries are left out.
 """
 
+import ast
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -54,6 +55,7 @@ class _Walk:
         self.needed: set[Statement] = set()
         self.aliases: dict[str, set[str]] = defaultdict(set)
         """What the imported names that are used stand for. An unused import changes nothing."""
+        self._own_folders, self._has_taken_all = folders, False
         self._packages: dict[str, list[str]] = {}
         self._waiting: list[tuple[str, Use]] = []
 
@@ -82,11 +84,69 @@ class _Walk:
     def follow(self, module: str, use: Use) -> None:
         """An empty `use` is the whole module."""
         self._waiting, seen = [(module, use)], set()
+        imported = self._imported_by(module)
+        for name, index in imported.items():
+            for statement in index.statements:
+                if statement in index.effects or self._is_registered(name, statement):
+                    self._need(name, statement)
         while self._waiting:
             wanted = self._waiting.pop()
             if wanted not in seen and (index := self.index(wanted[0])):
                 seen.add(wanted)
                 self._visit(index, *wanted)
+            if not self._waiting:
+                self._need_what_is_found_by_looking(imported)
+
+    def _imported_by(self, module: str) -> dict[str, SourceIndex]:
+        """The user's modules that importing this one runs."""
+        found: dict[str, SourceIndex] = {}
+        waiting = [module]
+        while waiting:
+            name = waiting.pop()
+            if name and name not in found and (index := self.index(name)):
+                found[name] = index
+                waiting.append(name.rpartition(".")[0])
+                for statement in index.statements:
+                    for imported in (i for group in statement.imports.values() for i in group):
+                        base = self._absolute(name, imported)
+                        waiting += [base, ".".join((base, *imported.attributes)), imported.loads]
+        return found
+
+    def _is_registered(self, module: str, statement: Statement) -> bool:
+        if any(use[-1:] == ("register",) for use in statement.decorators):
+            return True
+        return any(
+            maker.keeps_what_it_is_given(partial(_is_variable, index))
+            for use in (*statement.decorators, *statement.bases)
+            for index, maker in self._definitions(module, use)
+        )
+
+    def _definitions(
+        self, module: str, use: Use, depth: int = 0
+    ) -> Iterator[tuple[SourceIndex, Statement]]:
+        index = self.index(module) if use and depth < 8 else None
+        for binder in index.binders(use[0]) if index else ():
+            for found in binder.imports.get(use[0], ()):
+                yield from self._definitions(
+                    self._absolute(module, found), (*found.attributes, *use[1:]), depth + 1
+                )
+            if index and not binder.is_import:
+                yield index, binder
+
+    def _need_what_is_found_by_looking(self, imported: dict[str, SourceIndex]) -> None:
+        """Code may reach subclasses and modules that it does not name."""
+        words = {word for statement in self.needed for use in statement.uses for word in use}
+        for name, index in imported.items() if "__subclasses__" in words else ():
+            for statement in index.statements:
+                if statement.bases and statement not in self.needed:
+                    self._need(name, statement)
+        if not self._has_taken_all and words & {"import_module", "__import__"}:
+            self._has_taken_all = True
+            self._waiting += [
+                (file.stem, ())
+                for folder in self._own_folders
+                for file in Path(folder).glob("*.py")
+            ]
 
     def _visit(self, index: SourceIndex, module: str, use: Use) -> None:
         if not use:
@@ -124,3 +184,9 @@ class _Walk:
         parts = module.split(".")
         kept = len(parts) - found.level + (module in self._packages)
         return ".".join(filter(None, [*parts[: max(kept, 0)], found.module]))
+
+
+def _is_variable(index: SourceIndex, name: str) -> bool:
+    return any(
+        isinstance(binder.node, ast.Assign | ast.AnnAssign) for binder in index.binders(name)
+    )

@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,6 +19,8 @@ class Import:
     level: int
     attributes: tuple[str, ...] = ()
     """What is taken from the module, as in `from module import name`."""
+    loads: str = ""
+    """For `import a.b`, which binds `a`, the whole of `a.b`."""
 
 
 @dataclass(eq=False)
@@ -39,6 +41,26 @@ class Statement:
         return isinstance(self.node, ast.Import | ast.ImportFrom)
 
     @property
+    def decorators(self) -> list[Use]:
+        written = getattr(self.node, "decorator_list", ())
+        return [_chain(part.func if isinstance(part, ast.Call) else part) for part in written]
+
+    @property
+    def bases(self) -> list[Use]:
+        return [_chain(base) for base in getattr(self.node, "bases", ())]
+
+    def keeps_what_it_is_given(self, is_shared: Callable[[str], bool]) -> bool:
+        """Whether, as a decorator or a base class, it puts things in a registry."""
+        if isinstance(self.node, ast.ClassDef):
+            return "__init_subclass__" in self.text or "metaclass" in self.text
+        changes = (part for part in ast.walk(self.node) if _is_for_effect(part))
+        roots = (
+            _root(getattr(part.value, "func", part) if isinstance(part, ast.Expr) else part)
+            for part in changes
+        )
+        return any(root and is_shared(root) for root in roots)
+
+    @property
     def is_dynamic(self) -> bool:
         return any(use[0] in _DYNAMIC for use in self.uses)
 
@@ -52,7 +74,17 @@ class SourceIndex:
             for name in statement.binds:
                 self._binders[name].append(statement)
         self._changers: dict[str, list[Statement]] = defaultdict(list)
+        self.effects: list[Statement] = []
+        """Statements run on import for what they change, which may be anything."""
+        driving = {"Engine", "AsyncEngine", "Pipeline"}
         for statement in self.statements:
+            if isinstance(statement.node, _DEFINITIONS) or statement.is_import:
+                pass
+            elif any(part in driving for use in statement.uses for part in use):
+                driving |= statement.binds  # A script's own pipeline is no part of its steps.
+                continue
+            elif any(map(_is_for_effect, _run_on_import(statement.node))):
+                self.effects.append(statement)
             for name in self._may_change(statement):
                 self._changers[name].append(statement)
 
@@ -64,26 +96,29 @@ class SourceIndex:
         return self._changers.get(name, [])
 
     def _may_change(self, statement: Statement) -> set[str]:
-        touched, waiting = set(), list(_touched_on_import(statement.node))
-        while waiting:  # A function called on import may change whatever it mentions.
-            name, is_called = waiting.pop()
-            for binder in self.binders(name):
-                if not isinstance(binder.node, _DEFINITIONS):
-                    # `LIMIT = pl.col("a") > 3` is no reason to think that `pl` has changed.
-                    if (
-                        not binder.is_import
-                        or isinstance(statement.node, ast.Expr)
-                        or not statement.binds
-                    ):
-                        touched.add(name)
-                elif (is_called or isinstance(binder.node, ast.ClassDef)) and name not in touched:
-                    touched.add(name)
-                    waiting += [(use[0], True) for use in binder.uses]
+        """`x = setup()` may change what `setup` mentions, and `x = rows.pop()` changes `rows`."""
+        if isinstance(statement.node, _DEFINITIONS):
+            return set()
+        calls = (part.func for part in _run_on_import(statement.node) if isinstance(part, ast.Call))
+        touched: set[str] = set()
+        waiting = [name for name in map(_root, calls) if name]
+        while waiting:
+            if (name := waiting.pop()) not in touched:
+                touched.add(name)
+                definitions = (b for b in self.binders(name) if isinstance(b.node, _DEFINITIONS))
+                waiting += [use[0] for binder in definitions for use in binder.uses]
         return {
             name
             for name in touched
-            if not all(isinstance(b.node, _DEFINITIONS[:2]) for b in self.binders(name))
+            if not any(b.is_import or isinstance(b.node, _DEFINITIONS) for b in self.binders(name))
         }
+
+
+def _is_for_effect(part: ast.AST) -> bool:
+    is_store = isinstance(part, ast.Attribute | ast.Subscript) and not isinstance(
+        part.ctx, ast.Load
+    )
+    return is_store or (isinstance(part, ast.Expr) and isinstance(part.value, ast.Call))
 
 
 def _is_inert(node: ast.stmt) -> bool:
@@ -118,21 +153,6 @@ def _run_on_import(node: ast.AST) -> Iterator[ast.AST]:
             waiting += ast.iter_child_nodes(part)
 
 
-def _touched_on_import(node: ast.stmt) -> Iterator[tuple[str, bool]]:
-    """Names that are called, passed to a call made for its effect, or assigned into."""
-    for part in _run_on_import(node):
-        called = [*getattr(part, "decorator_list", ())]
-        changed: list[ast.AST] = []
-        if isinstance(part, ast.Call):
-            called.append(part.func)
-        elif isinstance(part, ast.Expr) and isinstance(part.value, ast.Call):
-            changed += part.value.args
-        elif isinstance(part, ast.Attribute | ast.Subscript) and not isinstance(part.ctx, ast.Load):
-            changed.append(part)
-        yield from ((name, True) for name in map(_root, called) if name)
-        yield from ((name, False) for name in map(_root, changed) if name)
-
-
 def _read(node: ast.stmt) -> Statement:
     statement = Statement(node)
     _note_uses(node, statement.uses)
@@ -142,7 +162,7 @@ def _read(node: ast.stmt) -> Statement:
         elif isinstance(part, ast.Import):
             for alias in part.names:
                 module = alias.name if alias.asname else alias.name.partition(".")[0]
-                statement.imports[alias.asname or module].append(Import(module, 0))
+                statement.imports[alias.asname or module].append(Import(module, 0, (), alias.name))
         elif isinstance(part, ast.ImportFrom):
             for alias in part.names:
                 taken = () if alias.name == "*" else (alias.name,)

@@ -1,21 +1,25 @@
 """Making a run: its version, inputs and key."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any
 
 from msgspec.structs import replace
 
 from falaj.contract.errors import InputError
+from falaj.definition.graph import Graph
 from falaj.definition.inputs import check_given, with_defaults
+from falaj.definition.templates import TemplateError
 from falaj.definition.version import Version
 from falaj.machine.entries import Begun, Described, Entry, Options, pack_entries
 from falaj.machine.reducers import fault_in_write
 from falaj.machine.state import NO_OPTIONS
 from falaj.storage.rows import NewRun, RunRow
 from falaj.values.decode import Reader
-from falaj.values.encode import encode
+from falaj.values.encode import Encoded, encode
+from falaj.values.json_form import to_json
 from falaj.values.stored import Blobs, UnstorableError
 
 ID_LENGTH = 20
@@ -87,9 +91,11 @@ def draft_run(
     home: Home,
     blobs: Blobs,
     now: float,
+    id: str | None = None,
+    protect: Callable[[Encoded], Encoded] | None = None,
 ) -> Draft:
     """Check and store the inputs."""
-    graph, id = version.graph, new_id()
+    graph, id = version.graph, id or new_id()
     inputs = with_defaults(graph, given)
     try:
         encoded = encode(inputs, blobs, id)
@@ -103,9 +109,28 @@ def draft_run(
             fault := fault_in_write(graph.reducers[name], inputs[name])
         ):
             raise InputError(f"The input {name!r} is the first value of that state key: {fault}")
+    row = new_row(id, version, home, now)
+    if graph.concurrency:
+        _put_behind_gate(row, graph, inputs, options)
+    if protect:
+        encoded = protect(encoded)
+        schema = encoded.schema
     if len(inputs) > len(given):
         options = replace(options, defaulted=tuple(inputs.keys() - given.keys()))
     begun = Begun(now, encoded.stored, None if options == NO_OPTIONS else options)
-    return Draft(
-        new_row(id, version, home, now), version, [Described(now, schema.hash, schema.json), begun]
-    )
+    return Draft(row, version, [Described(now, schema.hash, schema.json), begun])
+
+
+def _put_behind_gate(row: RunRow, graph: Graph, inputs: dict[str, Any], options: Options) -> None:
+    try:
+        key = graph.concurrency_key(lambda _: inputs) if graph.concurrency_key else None
+    except TemplateError as error:
+        raise InputError(f"The concurrency key cannot be made. {error}") from None
+    place = [row.workspace, row.environment, graph.name, str(to_json(key))]
+    gate = blake2b(ascii(place).encode(), digest_size=12).hexdigest()
+    ancestry = options.ancestry
+    if ancestry and any(held.startswith(gate) for held in ancestry.gates):
+        # A run above holds a place and waits for this one, which so shares it with its siblings.
+        gate = f"{gate} {ancestry.parent}"
+    row.gate, row.gate_limit, row.gated = gate, graph.concurrency, True
+    row.wake_at = graph.deadline and row.created_at + graph.deadline

@@ -57,9 +57,25 @@ def carried(node: Node) -> dict[str, Source]:
             if edge.outcome == ERROR and source.error:
                 parts[edge.source.id] = error_source(source.error)
             else:
-                parts.setdefault(edge.source.id, source.output)
+                parts.setdefault(edge.source.id, _passed_on(source))
     return parts
 
 
 def data_of(node: Node) -> Source:
     return one_or_mapping(carried(node)) if node.step.edges else node.scope.data
+
+
+def _passed_on(node: Node) -> Source:
+    """An approval has an output of its own, and yet hands on its `data`."""
+    while (
+        node.status == "completed"
+        and node.step.type
+        and node.step.type.routes
+        and len(node.step.edges) == 1
+    ):
+        edge = node.step.edges[0]
+        if edge.outcome == ERROR:
+            break
+        node = node.scope.nodes[edge.source.position]
+    is_approval = node.status == "completed" and node.step.type and node.step.type.routes
+    return data_of(node) if is_approval else node.output

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from falaj.contract.results import RunStatus, StepError
+from falaj.contract.results import Cost, Progress, RunStatus, StepError, Usage
 from falaj.values.stored import Stored
 
 
@@ -14,6 +14,24 @@ class _Entry(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
 
 class _Part(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     pass
+
+
+class Allowance(_Part, frozen=True):
+    """The limits of a run above this one, which this one's work counts against."""
+
+    run: int
+    pipeline: str
+    limits: dict[str, str]
+
+
+class Ancestry(_Part, frozen=True):
+    parent: str
+    depth: int
+    allowances: tuple[Allowance, ...] = ()
+    gates: tuple[str, ...] = ()
+    """The concurrency limits in which a run above this one holds a place."""
+    first_try: str | None = None
+    """The child that this one continues, whose idempotency keys it keeps."""
 
 
 class Options(_Part, frozen=True):
@@ -27,6 +45,7 @@ class Options(_Part, frozen=True):
     notices: tuple[str, ...] = ()
     defaulted: tuple[str, ...] = ()
     """The inputs that nobody gave, which a rerun takes from its own document."""
+    ancestry: Ancestry | None = None
 
 
 class Trace(_Part, frozen=True):
@@ -99,11 +118,16 @@ class Opened(_Entry, tag=7, frozen=True):
     """A block has its items."""
 
     step: str
-    items: Stored
+    items: Stored | None
     count: int
     concurrency: int
     batch: int | None = None
     collect_errors: bool = False
+    needed: int | None = None
+    """How many items must succeed, if not all."""
+    most_rounds: int | None = None
+    """Set for a loop, whose items are rounds. It opens with one, and `Looped` adds the others."""
+    fails_at_most: bool = True
 
 
 class Expired(_Entry, tag=8, frozen=True):
@@ -136,6 +160,8 @@ class Paused(_Entry, tag=12, frozen=True):
 class Resumed(_Entry, tag=13, frozen=True):
     one_step: bool = False
     repeat: tuple[str, ...] = ()
+    only_pause: bool = False
+    """It was asked of a run under way, so it passes no breakpoint."""
 
 
 class Held(_Entry, tag=14, frozen=True):
@@ -179,6 +205,102 @@ class Imported(_Entry, tag=19, frozen=True):
     """The entries above were made elsewhere, with files and code that may not be here."""
 
 
+class Looped(_Entry, tag=20, frozen=True):
+    step: str
+    is_over: bool
+
+
+class Waiting(_Entry, tag=21, frozen=True):
+    step: str
+    kind: Literal["sleep", "signal", "approval", "runs"]
+    until: float | None
+    """When a sleep ends, or anything else times out."""
+    names: tuple[str, ...] = ()
+    """Signals' names, approvers, or runs' ids."""
+    needed: int = 1
+    """How many of them. For a sleep, 0 says that its timeout comes first."""
+    shape: Literal["one", "list", "mapping"] = "one"
+    question: Stored | None = None
+    """An approval's message and form."""
+
+
+class Signalled(_Entry, tag=22, frozen=True):
+    name: str
+    payload: Stored
+
+
+class Matched(_Entry, tag=23, frozen=True):
+    """A step has taken a signal, which no other can now take."""
+
+    step: str
+    signal: int
+
+
+class Decided(_Entry, tag=24, frozen=True):
+    step: str
+    attempt: int
+    """Only the wait that was asked takes it."""
+    approved: bool
+    by: str
+    form: Stored
+
+
+class Spawned(_Entry, tag=25, frozen=True):
+    step: str
+    run: str
+
+
+class Arrived(_Entry, tag=26, frozen=True):
+    """A run that the step waits for has ended."""
+
+    step: str
+    run: str
+    has_completed: bool
+
+
+class Used(_Entry, tag=27, frozen=True):
+    """What a step spent, or what its child used in all."""
+
+    step: str
+    cost: Cost
+    usage: Usage | None = None
+    child: str | None = None
+
+
+class Stopping(_Entry, tag=28, frozen=True):
+    """The run is to end so: someone cancelled it, or it reached an `end` step."""
+
+    status: RunStatus
+    output: Stored | None = None
+    error: StepError | None = None
+
+
+class Recalled(_Entry, tag=29, frozen=True):
+    """The children of a run that is stopping have been cancelled."""
+
+
+class CleaningUp(_Entry, tag=30, frozen=True):
+    """Next comes a compensation, or the pipeline's `on_cancel` or `on_failure`."""
+
+    undoes: str | None
+    ending: str | None = None
+
+
+class Reported(_Entry, tag=31, frozen=True):
+    """What an attempt keeps while it runs."""
+
+    step: str
+    kind: Literal["checkpoint", "chunk", "artifact"]
+    value: Stored
+    name: str | int | None = None
+    """An artifact's name, or a chunk's place, which drops any from there on."""
+
+
+class Progressed(_Entry, tag=32, frozen=True):
+    step: str
+    progress: Progress
+
+
 Entry = (
     Begun
     | Started
@@ -200,6 +322,19 @@ Entry = (
     | Configured
     | Aborted
     | Imported
+    | Looped
+    | Waiting
+    | Signalled
+    | Matched
+    | Decided
+    | Spawned
+    | Arrived
+    | Used
+    | Stopping
+    | Recalled
+    | CleaningUp
+    | Reported
+    | Progressed
 )
 
 pack_entries = msgspec.msgpack.Encoder().encode
@@ -213,6 +348,11 @@ VALUE_FIELDS: dict[type, str] = {
     Given: "output",
     Opened: "items",
     Configured: "variables",
+    Waiting: "question",
+    Signalled: "payload",
+    Decided: "form",
+    Stopping: "output",
+    Reported: "value",
 }
 
 

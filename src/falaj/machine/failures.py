@@ -4,7 +4,7 @@ from random import Random
 
 from falaj.contract.results import StepError
 from falaj.definition.document import Retry
-from falaj.definition.durations import MAX_SECONDS
+from falaj.definition.durations import MAX_SECONDS, format_duration
 from falaj.machine import entries as e
 from falaj.machine.state import Node, RunState
 
@@ -42,3 +42,11 @@ def cut_short(state: RunState, node: Node, now: float, crashed: bool, was_called
     if node.scope.halted:
         return e.Cancelled(now, node.path)
     return e.Interrupted(now, node.path, crashed)
+
+
+def past_deadline(state: RunState, now: float) -> e.Aborted:
+    limit = format_duration(state.graph.deadline or 0)
+    message = (
+        f"The run did not end within its deadline of {limit}. Raise 'deadline', or retry the run."
+    )
+    return e.Aborted(now, StepError(None, "DeadlineExceeded", message))

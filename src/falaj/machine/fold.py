@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from falaj.definition.graph import ERROR, Graph
+from falaj.machine import ending, scopes, wait_entries
 from falaj.machine import entries as e
-from falaj.machine import scopes
 from falaj.machine.edges import data_of
 from falaj.machine.rewinding import rewind
 from falaj.machine.saves import note_saves
 from falaj.machine.sources import NULL, Gathered, Listed, Source, error_source
 from falaj.machine.state import Block, Node, RunState, Scope
-from falaj.values.stored import Stored
 
 
 def replay(id: str, graph: Graph, entries: Iterable[e.Entry]) -> RunState:
@@ -28,16 +27,21 @@ def record(state: RunState, entry: e.Entry) -> None:
 
 
 def apply(state: RunState, entry: e.Entry) -> None:
-    _APPLY[type(entry)](state, entry)
-
-
-def _refer_to(state: RunState, value: Stored | None) -> None:
-    if value and (value.blob or value.attached):
+    kind = type(entry)
+    _APPLY[kind](state, entry)
+    value = e.stored_value(entry) if kind in e.VALUE_FIELDS else None
+    if value and (value.blob or value.attached or value.guard):
         state.blobs.update(value.blobs)
+        state.guards.add(value.guard)
+
+
+def _stop_waiting(state: RunState, node: Node) -> None:
+    node.wait = node.retry_at = None
+    state.waiting.pop(node, None)
 
 
 def _begun(state: RunState, entry: e.Begun) -> None:
-    _refer_to(state, entry.inputs)
+    state.clock_started_at = entry.at
     state.options = entry.options or state.options
     state.repeat.update(state.options.repeat)
     state.root = scopes.new_scope(state, state.graph.body, entry.inputs)
@@ -47,9 +51,11 @@ def _started(state: RunState, entry: e.Started) -> None:
     node = state.nodes[entry.step]
     if node.status == "pending":
         node.scope.active += 1
-    elif node.block:
+    else:
+        _stop_waiting(state, node)
         scopes.reset_items(node)
-    node.status, node.retry_at, node.attempt_started_at = "running", None, entry.at
+    node.status, node.attempt_started_at = "running", entry.at
+    state.transitions += node.block is None and not node.scope.is_aside
     node.attempts += 1
     node.because = entry.because or node.because
     if node.started_at is None:
@@ -72,8 +78,8 @@ def _failed_parents(node: Node) -> list[Node]:
 
 def _opened(state: RunState, entry: e.Opened) -> None:
     node = state.nodes[entry.step]
-    _refer_to(state, entry.items)
-    node.block = Block(entry)
+    node.block = Block(entry, entry.count)
+    state.items += entry.count if entry.items else 0
     state.agenda.append(node)
     scopes.fill(state, node)
 
@@ -85,11 +91,14 @@ def _completed(state: RunState, entry: e.Completed) -> None:
             source.handled = True
     else:
         node.scope.active -= 1
-    _refer_to(state, entry.output)
+    if node.wait:
+        _stop_waiting(state, node)
     node.status, node.ended_at, node.error = "completed", entry.at, None
     node.output = entry.output or derived_output(node)
     node.route, node.saved = entry.route, entry.saved
     node.result, node.configured = entry, state.configured
+    if node.step.compensation and ending.needs_undoing(node):
+        state.to_undo.append(node)
     scopes.settle(state, node)
     if node.saved or node.block:
         scopes.fail_on_conflict(state, note_saves(state, node))
@@ -98,11 +107,16 @@ def _completed(state: RunState, entry: e.Completed) -> None:
 
 def derived_output(node: Node) -> Source:
     """A router passes its `data` on, and a block lists its items' outputs."""
-    if node.block is None:
+    block = node.block
+    if block is None:
         return data_of(node)
-    if node.block.opened.collect_errors:
-        return Listed([_outcome(item) for item in node.block.items])
-    return Listed([item.output or NULL for item in node.block.items])
+    if block.is_loop:
+        return block.items[-1].output or NULL
+    if block.opened.collect_errors:
+        return Listed(
+            [_outcome(item) for item in block.items if item.failure or block.counts(item)]
+        )
+    return Listed([item.output or NULL for item in block.items if block.counts(item)])
 
 
 def _outcome(item: Scope) -> Source:
@@ -115,14 +129,17 @@ def _failed(state: RunState, entry: e.Failed) -> None:
     step, scope = node.step, node.scope
     node.error, node.configured = entry.error, state.configured
     node.failures += 1
+    _stop_waiting(state, node)
     if entry.retry_at is not None:
         node.status, node.retry_at = "waiting", entry.retry_at
+        state.waiting[node] = None
         state.agenda.append(node)
         return
     node.status, node.ended_at, node.unknown = "failed", entry.at, entry.unknown
     scope.active -= 1
-    if entry.unknown:  # No handler may carry on as if the effect had not happened.
-        scopes.fail(state, state.root, entry.error)
+    if entry.unknown and not scope.is_aside:
+        # No handler may carry on as if the effect had not happened.
+        scopes.stop(state, "failed", entry.error, overrules=state.outcome == "completed")
     elif step.continues_on_error or step.error_edges:
         node.handled, node.handlers_left = step.continues_on_error, step.error_edges
         scopes.settle(state, node)
@@ -144,7 +161,8 @@ def _skipped(state: RunState, entry: e.Skipped) -> None:
 
 def _cancelled(state: RunState, entry: e.Cancelled) -> None:
     node = state.nodes[entry.step]
-    node.status, node.ended_at, node.retry_at = "cancelled", entry.at, None
+    _stop_waiting(state, node)
+    node.status, node.ended_at = "cancelled", entry.at
     node.scope.active -= 1
     scopes.review(state, node.scope)
 
@@ -153,6 +171,7 @@ def _interrupted(state: RunState, entry: e.Interrupted) -> None:
     node = state.nodes[entry.step]
     node.status = "pending"
     node.attempts -= 1
+    state.transitions -= not node.scope.is_aside
     node.crashes += entry.crashed
     node.scope.active -= 1
     state.agenda.append(node)
@@ -168,7 +187,6 @@ def _rendered(state: RunState, entry: e.Rendered) -> None:
     if entry.error:
         scopes.fail(state, scope, entry.error)
     else:
-        _refer_to(state, entry.output)
         scope.output = entry.output
         scopes.review(state, scope)
 
@@ -177,8 +195,11 @@ def _ended(state: RunState, entry: e.Ended) -> None:
     state.ended, state.ended_at, state.root.is_open = entry.status, entry.at, False
 
 
-def _retried(state: RunState, _: e.Retried) -> None:
-    state.ended = state.ended_at = None
+def _retried(state: RunState, entry: e.Retried) -> None:
+    state.ended = state.ended_at = state.outcome = state.root.output = None
+    state.clock_started_at, state.has_recalled = entry.at, False
+    while state.asides:
+        del state.nodes[state.asides.pop().nodes[0].path]
     state.paused = state.is_stepping = False
     state.holds.clear()
     scopes.reset(state.root)
@@ -186,15 +207,18 @@ def _retried(state: RunState, _: e.Retried) -> None:
 
 
 def _paused(state: RunState, _: e.Paused) -> None:
-    state.paused = True
+    state.paused = state.outcome is None
 
 
 def _held(state: RunState, entry: e.Held) -> None:
-    state.holds[state.nodes[entry.step]] = entry
-    state.paused = True
+    if state.outcome is None:
+        state.holds[state.nodes[entry.step]] = entry
+        state.paused = True
 
 
 def _resumed(state: RunState, entry: e.Resumed) -> None:
+    if entry.only_pause and state.holds:
+        return
     state.paused, state.is_stepping = False, entry.one_step
     state.repeat.update(entry.repeat)
     state.agenda.extend(state.held)
@@ -206,7 +230,6 @@ def _resumed(state: RunState, entry: e.Resumed) -> None:
 
 
 def _given(state: RunState, entry: e.Given) -> None:
-    _refer_to(state, entry.output)
     state.given[entry.step] = entry
     node = state.nodes.get(entry.step)
     if node and (node.status != "pending" or node.block):
@@ -218,12 +241,30 @@ def _described(state: RunState, entry: e.Described) -> None:
 
 
 def _configured(state: RunState, entry: e.Configured) -> None:
-    _refer_to(state, entry.variables)
     state.configured = entry
 
 
 def _aborted(state: RunState, entry: e.Aborted) -> None:
     scopes.fail(state, state.root, entry.error)
+
+
+def _looped(state: RunState, entry: e.Looped) -> None:
+    node = state.nodes[entry.step]
+    assert node.block is not None
+    node.block.is_over = entry.is_over
+    node.block.count += not entry.is_over
+    scopes.fill(state, node)
+
+
+def _stopping(state: RunState, entry: e.Stopping) -> None:
+    if state.outcome is None and entry.status == "completed":
+        state.root.output = entry.output or NULL
+    scopes.stop(state, entry.status, entry.error, overrules=entry.status == "cancelled")
+
+
+def _recalled(state: RunState, _: e.Recalled) -> None:
+    state.has_recalled = True
+    state.agenda.append(state.root)
 
 
 def _imported(state: RunState, _: e.Imported) -> None:
@@ -251,4 +292,9 @@ _APPLY: dict[type, Callable[[RunState, Any], None]] = {
     e.Configured: _configured,
     e.Aborted: _aborted,
     e.Imported: _imported,
+    e.Looped: _looped,
+    e.Stopping: _stopping,
+    e.Recalled: _recalled,
+    e.CleaningUp: ending.begin_cleanup,
+    **wait_entries.APPLY,
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from falaj.definition.document import Reducer
 from falaj.definition.wording import describe
@@ -23,13 +23,36 @@ def fault_in_write(reducer: Reducer, value: Any) -> str | None:
     return None
 
 
+class Folded(NamedTuple):
+    values: dict[str, Any]
+    depths: dict[str, int]
+    """For `prune_state_after`: where each key, inputs aside, was last written."""
+
+    def seen_from(self, depth: int, reach: int | None) -> dict[str, Any]:
+        if reach is None:
+            return self.values
+        return {
+            key: value
+            for key, value in self.values.items()
+            if depth - self.depths.get(key, depth) <= reach
+        }
+
+
 def fold_writes(
-    before: Mapping[str, Any], writes: Iterable[tuple[str, Any]], reducers: Mapping[str, Reducer]
-) -> dict[str, Any]:
-    """Neither `before` nor any value is changed."""
-    state = dict(before)
+    before: Folded,
+    writes: Iterable[tuple[str, Any, int]],
+    reducers: Mapping[str, Reducer],
+    reach: int | None,
+) -> Folded:
+    """Each write is a key, a value and its step's depth. Nothing given is changed."""
+    state, depths = dict(before.values), dict(before.depths)
     copied: set[str] = set()  # Copying a list for each write to it would be quadratic.
-    for key, value in writes:
+    for key, value, depth in writes:
+        if reach is not None and (key in depths or key not in state):
+            if depth - depths.get(key, depth) > reach:
+                del state[key]
+                copied.discard(key)
+            depths[key] = max(depth, depths.get(key, 0))
         reducer, old = reducers.get(key, "replace"), state.get(key)
         if reducer == "replace" or type(value) is Concealed:
             state[key] = value
@@ -46,7 +69,7 @@ def fold_writes(
                 state[key] = dict(old or {})
             state[key].update(value)
         copied.add(key)
-    return state
+    return Folded(state, depths)
 
 
 def _as_items(value: Any) -> list[Any]:

@@ -15,6 +15,9 @@ def followers(node: Node) -> Iterator[Node]:
     for outer in node.lineage():
         body = outer.scope.body
         yield from (n for n in outer.scope.nodes if body.is_ancestor(outer.step, n.step))
+        block = outer.scope.owner.block if outer.scope.owner else None
+        for later in block.items[outer.scope.index + 1 :] if block and block.is_loop else ():
+            yield from later.nodes
 
 
 def rewind(state: RunState, node: Node) -> None:
@@ -29,16 +32,27 @@ def rewind(state: RunState, node: Node) -> None:
 
 
 def _clear(state: RunState, node: Node) -> None:
-    for item in node.block.items if node.block else ():
-        for inner in item.walk():
-            inner.scope.is_open = False
-            state.nodes.pop(inner.path)
-            state.holds.pop(inner, None)
-    state.holds.pop(node, None)
-    fresh = Node(node.step, node.scope, node.path, 0)
+    _drop_items(state, node.block.items if node.block else [])
+    _forget(state, node)
+    fresh, child = Node(node.step, node.scope, node.path, 0), node.more.child
     for field in fields(Node):
         if field.name not in _KEPT:
             setattr(node, field.name, getattr(fresh, field.name))
+    if child:  # The next child is a rerun of it, and so repeats nothing unasked.
+        node.more.child = child
+
+
+def _drop_items(state: RunState, items: list[Scope]) -> None:
+    for item in items:
+        for inner in item.walk():
+            inner.scope.is_open = False
+            state.nodes.pop(inner.path)
+            _forget(state, inner)
+
+
+def _forget(state: RunState, node: Node) -> None:
+    state.holds.pop(node, None)
+    state.waiting.pop(node, None)
 
 
 def _reopen(state: RunState, scope: Scope) -> None:
@@ -48,6 +62,14 @@ def _reopen(state: RunState, scope: Scope) -> None:
         return
     owner = scope.owner
     assert owner is not None and owner.block is not None
+    owner.block.is_over = False
+    owner.block.winners.pop(scope.index, None)
+    if owner.block.is_loop:  # The rounds after it followed from it.
+        _drop_items(state, owner.block.items[scope.index + 1 :])
+        del owner.block.items[scope.index + 1 :]
+        owner.block.count = scope.index + 1
+        owner.block.under_way.clear()
+        owner.block.again.clear()
     scopes.reset(scope)
     if scope not in owner.block.again:
         owner.block.again.appendleft(scope)

@@ -42,7 +42,7 @@ def _may_fail_quietly(node: Node) -> bool:
 def _may_be_discarded(scope: Scope) -> bool:
     """Whether the run can complete without what is saved in it. See `savers`."""
     while owner := scope.owner:
-        if _may_fail_quietly(owner) or (owner.block and owner.block.opened.collect_errors):
+        if _may_fail_quietly(owner) or (owner.block and owner.block.outlives_items):
             return True
         scope = owner.scope
     return False
@@ -72,7 +72,9 @@ def _are_parallel(one: list[Node], other: list[Node]) -> bool:
         if a is not b:
             body = a.scope.body
             is_ordered = body.is_ancestor(a.step, b.step) or body.is_ancestor(b.step, a.step)
-            return a.scope is not b.scope or not is_ordered
+            if a.scope is not b.scope:
+                return not (a.scope.owner and a.scope.owner.block and a.scope.owner.block.is_loop)
+            return not is_ordered
     return False
 
 
@@ -85,7 +87,7 @@ def savers(scope: Scope, positions: int) -> Iterator[Node]:
         # How far a failed block or item got depends on timing, so what follows sees none of it.
         if node.block and not (node.status == "failed" and node.handled):
             for item in node.block.items:
-                if not (item.failure and node.block.opened.collect_errors):
+                if node.block.counts(item):
                     yield from savers(item, item.savers)
         if node.saved:
             yield node

@@ -1,17 +1,23 @@
 """Entering, halting and closing scopes. It follows from the entries, so none is journalled."""
 
-from falaj.contract.results import StepError
+from falaj.contract.results import RunStatus, StepError
 from falaj.definition.graph import Body
+from falaj.machine.edges import data_of
 from falaj.machine.saves import note_item
 from falaj.machine.sources import NULL, Item, Source, one_or_mapping
-from falaj.machine.state import Node, RunState, Scope
+from falaj.machine.state import Block, Node, RunState, Scope
 
 
 def new_scope(
-    state: RunState, body: Body, data: Source, owner: Node | None = None, index: int = 0
+    state: RunState,
+    body: Body,
+    data: Source,
+    owner: Node | None = None,
+    index: int = 0,
+    path: str = "",
 ) -> Scope:
-    path = f"{owner.path}[{index}]" if owner else ""
-    prefix = f"{path}." if owner else ""
+    path = f"{owner.path}[{index}]" if owner else path
+    prefix = f"{path}." if path else ""
     scope = Scope(body, path, data, owner, index, unsettled=len(body.steps))
     for step in body.steps:
         node = Node(step, scope, prefix + step.id, len(step.edges))
@@ -28,6 +34,8 @@ def settle(state: RunState, node: Node) -> None:
     """Count a node's outcome towards its children."""
     scope = node.scope
     scope.unsettled -= 1
+    if state.graph.prune_state_after:
+        node.depth = _end_depth(node)
     # Counting keeps a wide join linear; looking at its parents again would be quadratic.
     for step in node.step.children:
         child = scope.nodes[step.position]
@@ -36,22 +44,54 @@ def settle(state: RunState, node: Node) -> None:
             state.agenda.append(child)
 
 
+def start_depth(node: Node) -> int:
+    nodes = node.scope.nodes
+    return max(
+        (nodes[edge.source.position].depth for edge in node.step.edges), default=node.scope.depth
+    )
+
+
+def _end_depth(node: Node) -> int:
+    block = node.block
+    if block and node.status == "completed":
+        return max(
+            (item.end_depth for item in block.items if block.counts(item)),
+            default=start_depth(node),
+        )
+    return start_depth(node) + (node.status != "skipped")
+
+
 def review(state: RunState, scope: Scope) -> None:
     """Close a scope that has nothing left to do."""
     if not scope.is_open or scope.active or (scope.unsettled and not scope.halted):
         return
-    if not (scope.unsettled or scope.failure or scope.body.output):
+    if scope.output is None and not (scope.unsettled or scope.failure or scope.body.output):
         scope.output = implied_output(scope)
-    if scope.owner is None or (scope.output is None and not scope.halted):
+    if scope.is_aside:
+        scope.is_open = False
+        state.agenda.append(state.root)
+    elif scope.owner is None or (scope.output is None and not scope.halted):
         state.agenda.append(scope)
-        return
-    scope.is_open = False
-    block = scope.owner.block
+    else:
+        _close_item(state, scope, scope.owner)
+
+
+def _close_item(state: RunState, item: Scope, owner: Node) -> None:
+    block = owner.block
     assert block is not None
-    del block.under_way[scope.index]
-    if scope.savers and scope.output and block.opened.collect_errors:
-        fail_on_conflict(state, note_item(state, scope))
-    fill(state, scope.owner)
+    item.is_open = False
+    del block.under_way[item.index]
+    needed = block.opened.needed
+    if needed is not None and item.output and not block.is_over:
+        block.winners[item.index] = None
+        block.is_over = len(block.winners) >= needed
+    if item.savers and item.output and block.outlives_items and block.counts(item):
+        fail_on_conflict(state, note_item(state, item))
+    for other in (
+        list(block.under_way.values()) if block.is_over and item.index in block.winners else ()
+    ):
+        halt(state, other)
+    fill(state, owner)
 
 
 def implied_output(scope: Scope) -> Source:
@@ -68,14 +108,14 @@ def fill(state: RunState, node: Node) -> None:
     """Begin items until the block has as many under way as it may."""
     block, body = node.block, node.step.body
     assert block is not None and body is not None
-    opened = block.opened
-    while len(block.under_way) < opened.concurrency and not (block.failure or node.scope.halted):
+    while len(block.under_way) < block.opened.concurrency and not (
+        block.failure or block.is_over or node.scope.halted
+    ):
         if block.again:
             item = block.again.popleft()
             enter_again(state, item)
-        elif len(block.items) < opened.count:
-            index = len(block.items)
-            item = new_scope(state, body, Item(opened.items, index, opened.batch), node, index)
+        elif len(block.items) < block.count:
+            item = _new_item(state, node, block, body)
             block.items.append(item)
         else:
             break
@@ -85,13 +125,49 @@ def fill(state: RunState, node: Node) -> None:
         state.agenda.append(node)
 
 
-def fail(state: RunState, scope: Scope, error: StepError) -> None:
-    scope.failure = scope.failure or error
-    owner = scope.owner
-    if owner and owner.block and not owner.block.opened.collect_errors:
-        fail_block(state, owner, error)
+def _new_item(state: RunState, node: Node, block: Block, body: Body) -> Scope:
+    opened, index = block.opened, len(block.items)
+    last_round = block.items[-1] if block.is_loop and index else None
+    if opened.items is not None:
+        data: Source = Item(opened.items, index, opened.batch)
     else:
-        halt(state, scope)
+        data = last_round.output or NULL if last_round else data_of(node)
+    item = new_scope(state, body, data, node, index)
+    if state.graph.prune_state_after:
+        item.depth = last_round.end_depth if last_round else start_depth(node)
+    return item
+
+
+def fail(state: RunState, scope: Scope, error: StepError) -> None:
+    if scope is state.root:
+        stop(state, "failed", error)
+        return
+    is_first, scope.failure = scope.failure is None, scope.failure or error
+    owner = scope.owner
+    if owner and owner.block:
+        block, needed = owner.block, owner.block.opened.needed
+        block.losers += is_first
+        if not block.outlives_items:
+            fail_block(state, owner, error)
+        elif needed is not None and not block.is_over and block.count - block.losers < needed:
+            cause = f"Fewer than {needed} of its {block.count} items can succeed."
+            cause += f" {error.step} failed: {error.message}"
+            fail_block(
+                state, owner, StepError(owner.path, "TooFewSucceeded", cause, error.traceback)
+            )
+    halt(state, scope)
+
+
+def stop(
+    state: RunState, outcome: RunStatus, error: StepError | None, overrules: bool = False
+) -> None:
+    """Start nothing more. The first cause decides how the run ends, unless it is overruled."""
+    if state.outcome is None or (overrules and not state.asides):
+        state.outcome, state.root.failure = outcome, error
+    state.paused = state.is_stepping = False
+    state.holds.clear()
+    state.held.clear()
+    halt(state, state.root)
 
 
 def fail_on_conflict(state: RunState, conflict: StepError | None) -> None:
@@ -138,10 +214,10 @@ def reset(scope: Scope) -> None:
 
 def reset_items(node: Node) -> None:
     if node.block:
-        node.block.failure = None
+        node.block.failure, node.block.losers = None, 0
         node.block.again.clear()
         for item in node.block.items:
-            if item.output is None:
+            if item.output is None and not node.block.is_over:
                 reset(item)
                 node.block.again.append(item)
 

@@ -6,12 +6,42 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from falaj.contract.results import RunStatus, StepError, StepStatus
+from falaj.contract.results import Cost, Progress, RunStatus, StepError, StepStatus, Usage
 from falaj.definition.graph import Body, Graph, Step
-from falaj.machine.entries import Completed, Configured, Entry, Given, Held, Opened, Options
+from falaj.machine.entries import (
+    Completed,
+    Configured,
+    Decided,
+    Entry,
+    Given,
+    Held,
+    Opened,
+    Options,
+    Signalled,
+    Waiting,
+)
 from falaj.machine.sources import NULL, Source
+from falaj.values.stored import Guard, Stored
 
 NO_OPTIONS = Options()
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Extras:
+    """What few nodes have. It outlives their attempts."""
+
+    signals: list[Signalled] = field(default_factory=list)
+    decision: Decided | None = None
+    child: str | None = None
+    arrived: dict[str, bool] = field(default_factory=dict)
+    """Whether each run that has ended completed."""
+    checkpoint: Stored | None = None
+    chunks: list[Stored] = field(default_factory=list)
+    artifacts: dict[str, Stored] = field(default_factory=dict)
+    progress: Progress | None = None
+    cost: Cost = field(default_factory=Cost)
+    is_undone: bool = False
+    """Its compensation has begun."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -48,6 +78,16 @@ class Node:
     """The environment when it ended."""
     passed: bool = False
     """Someone resumed the run from its breakpoint."""
+    wait: Waiting | None = None
+    depth: int = 0
+    """How many steps ran on the longest way to it. Counted only for `prune_state_after`."""
+    extras: Extras | None = None
+
+    @property
+    def more(self) -> Extras:
+        if self.extras is None:
+            self.extras = Extras()
+        return self.extras
 
     def lineage(self) -> list[Node]:
         """The blocks around it, outermost first, and then itself."""
@@ -71,12 +111,33 @@ class Block:
     """A block's items."""
 
     opened: Opened
+    count: int
     items: list[Scope] = field(default_factory=list)
     """Those begun so far."""
     under_way: dict[int, Scope] = field(default_factory=dict)
     again: deque[Scope] = field(default_factory=deque)
     """Unfinished items that a retry will enter again."""
     failure: StepError | None = None
+    winners: dict[int, None] = field(default_factory=dict)
+    """With `needed`: the first items to succeed."""
+    losers: int = 0
+    is_over: bool = False
+    """Enough items have succeeded, or the loop's condition has been met."""
+
+    @property
+    def is_loop(self) -> bool:
+        return self.opened.most_rounds is not None
+
+    @property
+    def outlives_items(self) -> bool:
+        """Whether it may complete although an item fails."""
+        return self.opened.collect_errors or self.opened.needed is not None
+
+    def counts(self, item: Scope) -> bool:
+        """Whether what an item saved is part of the state."""
+        if self.opened.needed is not None:
+            return item.index in self.winners
+        return not (item.failure and self.opened.collect_errors)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -100,6 +161,18 @@ class Scope:
     """Nothing new starts in it."""
     failure: StepError | None = None
     output: Source | None = None
+    beside: Scope | None = None
+    """The run's root, if this holds one step that runs while the run is ending."""
+    undoes: Node | None = None
+    depth: int = 0
+
+    @property
+    def is_aside(self) -> bool:
+        return self.beside is not None
+
+    @property
+    def end_depth(self) -> int:
+        return max(self.depth, *(node.depth for node in self.nodes))
 
     def walk(self) -> Iterator[Node]:
         for node in self.nodes:
@@ -124,11 +197,27 @@ class RunState:
         self.schemas: dict[str, bytes] = {}
         self.blobs: set[str] = set()
         """The keys that its entries refer to."""
+        self.guards: set[Guard | None] = set()
+        """Those of its values."""
         self.configured: Configured | None = None
         self.given: dict[str, Given] = {}
         self.repeat: set[str] = set()
         """Steps that may be done again in spite of `effect: once`."""
         self.is_imported = False
+        self.clock_started_at = 0.0
+        """What its deadline counts from."""
+        self.waiting: dict[Node, None] = {}
+        self.signals: list[Signalled] = []
+        self.unused_signals: dict[str, dict[int, None]] = {}
+        self.children: dict[str, tuple[Cost, Usage] | None] = {}
+        """What each had used when this run last heard from it."""
+        self.transitions = self.items = 0
+        self.cost = Cost()
+        self.outcome: RunStatus | None = None
+        """How it will end, once it has halted."""
+        self.has_recalled = False
+        self.to_undo: list[Node] = []
+        self.asides: list[Scope] = []
         self.holds: dict[Node, Held] = {}
         self.is_stepping = False
         self.paused = False
@@ -140,3 +229,22 @@ class RunState:
         """What would have started but for a pause."""
         self.unsaved: list[Entry] = []
         """Entries applied here that the journal does not have yet."""
+
+    def walk(self) -> Iterator[Node]:
+        for scope in (self.root, *self.asides):
+            yield from scope.walk()
+
+    @property
+    def deadline(self) -> float | None:
+        if self.graph.deadline is None or self.outcome:
+            return None
+        return self.clock_started_at + self.graph.deadline
+
+    @property
+    def usage(self) -> Usage:
+        heard = [used[1] for used in self.children.values() if used]
+        return Usage(
+            self.transitions + sum(usage.transitions for usage in heard),
+            self.items + sum(usage.items for usage in heard),
+            len(self.children) + sum(usage.runs for usage in heard),
+        )

@@ -14,11 +14,13 @@ from falaj.contract.errors import PermanentError
 from falaj.contract.step_type import Call, Code, Settings, step_type
 
 _ARGS = "Arguments by name. Other parameters are filled from `data`, `state`, `ctx` and so on."
+_ROUTES = "With routes, the function takes one by returning `falaj.Route(name, output)`."
 
 
 class CallSettings(Settings):
     function: str = Field(description="`module:name`. The module may lie beside the document.")
     args: dict[str, Any] = Field({}, description=_ARGS)
+    routes: list[str] = Field([], description=_ROUTES)
 
     @field_validator("function")
     @classmethod
@@ -29,9 +31,12 @@ class CallSettings(Settings):
         return reference
 
 
-@step_type("call", verbatim=("function",), delegates=True)
+@step_type("call", verbatim=("function", "routes"), delegates=True)
 def call(settings: CallSettings, code: Code) -> Call:
-    """Call a Python function, sync or async, and give what it returns."""
+    """Call a Python function, sync or async, and give what it returns.
+
+    A generator streams: each chunk is stored as it is yielded, and the output is the list of them.
+    """
     function = code.find(settings.function)
     if not callable(function):
         raise PermanentError(
@@ -43,6 +48,7 @@ def call(settings: CallSettings, code: Code) -> Call:
 class PythonSettings(Settings):
     code: str = Field(description="Python source that defines `run(...)`.")
     args: dict[str, Any] = Field({}, description=_ARGS)
+    routes: list[str] = Field([], description=_ROUTES)
 
     @field_validator("code")
     @classmethod
@@ -66,7 +72,7 @@ def _compiled(source: str) -> CodeType:
     return compile(ast.parse(source, name), name, "exec", dont_inherit=True)
 
 
-@step_type("python", runs_in="process", verbatim=("code",), delegates=True)
+@step_type("python", runs_in="process", verbatim=("code", "routes"), delegates=True)
 def python(settings: PythonSettings, code: Code) -> Call:
     """Run `run(...)` from the given source in a separate process, and give what it returns."""
     # A new module each time, so that one attempt's globals never reach the next.

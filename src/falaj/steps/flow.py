@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool, StrictInt, field_validator
 
-from falaj.contract.step_type import Items, Settings, step_type
+from falaj.contract.context import Context
+from falaj.contract.flow import End, Items, Rounds
+from falaj.contract.step_type import Settings, step_type
+from falaj.steps.waits import WaitFor, how_many
 from falaj.values.table import Table
 
 MAX_ROUTES = 500
@@ -21,7 +24,7 @@ class RouterSettings(Settings):
     )
 
 
-@step_type("router", category="route", kind="router", verbatim=("default",))
+@step_type("router", category="route", kind="router", verbatim=("default",), passes_data=True)
 async def router(settings: RouterSettings) -> str | None:
     """Take one route, and pass `data` on. A step follows a route with `needs: id.route`."""
     return next((name for name, is_true in settings.routes.items() if is_true), settings.default)
@@ -38,6 +41,9 @@ class ForEachSettings(Settings):
     on_item_error: Literal["fail", "collect"] = Field(
         "fail", description="With `collect`, every item runs and gives `{output, error}`."
     )
+    wait_for: WaitFor = Field(
+        "all", description="`all`, `first` or a number of successes. The rest are then stopped."
+    )
 
     @field_validator("items")
     @classmethod
@@ -52,4 +58,36 @@ class ForEachSettings(Settings):
 async def for_each(settings: ForEachSettings) -> Items:
     """Run the nested `steps` for each item, and give the results in item order."""
     collect = settings.on_item_error == "collect"
-    return Items(settings.items, settings.concurrency, settings.batch, collect)
+    needed = None if settings.wait_for == "all" else how_many(settings.wait_for, 0)
+    return Items(settings.items, settings.concurrency, settings.batch, collect, needed)
+
+
+class RepeatSettings(Settings):
+    until: Any = Field(
+        description="A condition, asked after each round. It sees the round's `output`."
+    )
+    max: Annotated[StrictInt, Field(ge=1)] = Field(100, description="The most rounds.")
+    on_max: Literal["fail", "continue"] = Field(
+        "fail", description="What happens if `until` is still false then."
+    )
+
+
+@step_type("repeat", category="route", kind="block", deferred={"until": "output"})
+async def repeat(settings: RepeatSettings) -> Rounds:
+    """Run the nested `steps` in rounds, each given the last one's output. Give the last."""
+    return Rounds(settings.max, settings.on_max == "fail")
+
+
+class EndSettings(Settings):
+    status: Literal["completed", "failed"] = Field("completed", description="How the run ends.")
+    output: Any = Field(None, description="The run's output. Without it, this step's `data`.")
+    message: str | None = Field(
+        None, description="Why: the error of a failed run, else a line in the log."
+    )
+
+
+@step_type("end", category="route", kind="end")
+async def end(settings: EndSettings, ctx: Context) -> End:
+    """End the run here, stopping its other steps and its child runs."""
+    output = settings.output if "output" in settings.model_fields_set else ctx.data
+    return End(settings.status, output, settings.message)

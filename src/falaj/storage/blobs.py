@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from falaj.contract.errors import StorageError
+from falaj.values.stored import Blobs
 
 TEMPORARY = "temporary"
 """The prefix of a blob that is not in the store, because it may hold something private."""
@@ -85,3 +86,14 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+class OwnBlobs:
+    """Has a value take its own copy of any blob from another run, which may be pruned first."""
+
+    def __init__(self, blobs: Blobs, prefix: str) -> None:
+        self._blobs, self._prefix = blobs, prefix
+        self.create, self.path = blobs.create, blobs.path
+
+    def holds(self, key: str) -> bool:
+        return key.startswith(f"{self._prefix}/") and self._blobs.holds(key)

@@ -60,6 +60,11 @@ class Cipher:
     def open(self, sealed: bytes, context: bytes = b"") -> bytes:
         from cryptography.exceptions import InvalidTag
 
+        if not (self._given_key or "_key" in vars(self) or self._key_file.exists()):
+            raise StorageError(
+                f"A secret or a sealed output cannot be decrypted: the key file {self._key_file} "
+                "is missing. Put it back, or set FALAJ_ENCRYPTION_KEY."
+            )
         try:
             return bytes(self._aes.decrypt(sealed[:_NONCE], sealed[_NONCE:], context))
         except (InvalidTag, ValueError):

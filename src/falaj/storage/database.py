@@ -4,6 +4,7 @@ Statements are written once, in PostgreSQL's dialect, with `clock()` for the dat
 seconds. Work on a connection is a coroutine, which SQLite runs to its end without suspending.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
@@ -26,6 +27,9 @@ class Connection(Protocol):
 
     async def append(self, parts: Sequence[Append]) -> set[int]:
         """Add the parts whose run has not moved on, and return those runs."""
+
+    async def lock(self, name: str) -> None:
+        """Keep other transactions that lock this name waiting until this one ends."""
 
     async def give_space_back(self) -> None:
         """After rows have been deleted."""
@@ -63,3 +67,12 @@ def database_at(url: str) -> Database:
             f"PostgreSQL needs {error.name}. Install Falaj with its 'postgres' extra."
         ) from None
     return Postgres(url)
+
+
+async def until_available(ask: Callable[[], Awaitable[Result]]) -> Result:
+    """For a step's own look-ups, which an outage must delay and never fail."""
+    while True:
+        try:
+            return await ask()
+        except UnavailableError:
+            await asyncio.sleep(0.2)

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from msgspec import msgpack
+
+from falaj.contract.results import Throttle
 from falaj.storage import queries
 from falaj.storage.cipher import Cipher
 from falaj.storage.store import Store
@@ -10,7 +13,7 @@ from falaj.values.decode import Reader
 from falaj.values.encode import encode_inline
 from falaj.values.stored import Stored
 
-Kind = Literal["variable", "secret"]
+Kind = Literal["variable", "secret", "throttle"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +54,15 @@ class Environments:
         revision = self._cipher.digest(context + value.encode())[:8].hex()
         sealed = self._cipher.seal(value.encode(), context)
         await self._put(workspace, environment, "secret", name, sealed, revision)
+
+    async def throttles(self, workspace: str, environment: str) -> dict[str, Throttle]:
+        rows = await self._store.rows(queries.SETTINGS, workspace, environment, "throttle")
+        return {name: msgpack.decode(value, type=Throttle) for name, value, _ in rows}
+
+    async def set_throttle(self, workspace: str, environment: str, throttle: Throttle) -> None:
+        await self._put(
+            workspace, environment, "throttle", throttle.name, msgpack.encode(throttle), ""
+        )
 
     async def _put(self, *row: Any) -> None:
         await self._store.database.write(lambda c: c.rows(queries.PUT_SETTING, *row), True)

@@ -30,11 +30,12 @@ _APPEND = """
             status = coalesce(p.status, r.status),
             worker = CASE WHEN p.releases THEN NULL ELSE r.worker END,
             wake_at = p.wake_at,
-            ended_at = p.ended_at
+            ended_at = p.ended_at,
+            blocked = CASE WHEN p.status IS NULL THEN r.blocked ELSE p.blocked END
         FROM unnest(
             $1::bigint[], $2::integer[], $3::integer[], $4::bytea[], $5::bytea[], $6::text[],
-            $7::boolean[], $8::float8[], $9::float8[]
-        ) AS p (run, claim, sequence, entries, logs, status, releases, wake_at, ended_at)
+            $7::boolean[], $8::float8[], $9::float8[], $10::boolean[]
+        ) AS p (run, claim, sequence, entries, logs, status, releases, wake_at, ended_at, blocked)
         WHERE r.number = ANY($1) AND r.number = p.run
             AND r.claim = p.claim AND r.sequence = p.sequence - 1
         RETURNING p.run, p.sequence, p.claim, p.entries, p.logs
@@ -42,7 +43,16 @@ _APPEND = """
     INSERT INTO falaj_journal (run, sequence, claim, entries, logs) SELECT * FROM moved
     RETURNING run"""
 _APPEND_FIELDS = attrgetter(
-    "run", "claim", "sequence", "entries", "logs", "status", "releases", "wake_at", "ended_at"
+    "run",
+    "claim",
+    "sequence",
+    "entries",
+    "logs",
+    "status",
+    "releases",
+    "wake_at",
+    "ended_at",
+    "blocked",
 )
 
 _DRIVER_ERRORS = (
@@ -73,6 +83,9 @@ class _Connection:
     async def append(self, parts: Sequence[Append]) -> set[int]:
         columns = zip(*map(_APPEND_FIELDS, sorted(parts, key=attrgetter("run"))), strict=True)
         return {row[0] for row in await self._raw.fetch(_APPEND, *columns)}
+
+    async def lock(self, name: str) -> None:
+        await self._raw.fetch("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", name)
 
     async def give_space_back(self) -> None:
         """Autovacuum does it."""

@@ -49,7 +49,8 @@ class Pruner:
             # Locking first makes the next statement see a retry or a rerun that has just begun.
             locked = _firsts(await connection.rows(queries.LOCK_RUNS, numbers))
             marked = await connection.rows(queries.MARK_PRUNED, locked, ended_by)
-            await connection.rows(queries.DELETE_JOURNALS, _firsts(marked))
+            for statement in queries.DELETE_OWN_ROWS:
+                await connection.rows(statement, _firsts(marked))
             versions = list({version for _, version in marked})
             for key in _firsts(await connection.rows(queries.LOCK_VERSIONS, versions)):
                 await connection.rows(queries.DELETE_UNUSED_VERSION, key)

@@ -1,7 +1,8 @@
 """Every statement but the hot append, which each database has in its own fastest form."""
 
 RUN_COLUMNS = """id, workspace, environment, pipeline, label, hash, version, key, queue, priority,
-    pinned_to, rerun_of, retention, created_at, status, worker, claim, sequence, ended_at, pruned"""
+    pinned_to, rerun_of, retention, created_at, status, worker, claim, sequence, ended_at, pruned,
+    parent, gate, gate_limit, gated, blocked, wake_at"""
 _RUN = f"{RUN_COLUMNS}, number"
 _RUNS_HERE = f"SELECT {_RUN} FROM falaj_runs WHERE workspace = $1 AND environment = $2"
 
@@ -27,6 +28,8 @@ HAS_LANDED = """
     SELECT 1 FROM falaj_journal WHERE run = $1 AND sequence = $2 AND claim = $3 AND entries = $4"""
 
 RUN_BY_NUMBER = f"SELECT {_RUN} FROM falaj_runs WHERE number = $1"
+RUNS_BY_IDS = f"SELECT {_RUN} FROM falaj_runs WHERE id = ANY($1)"
+UNFINISHED_CHILDREN = f"SELECT {_RUN} FROM falaj_runs WHERE parent = $1 AND ended_at IS NULL"
 RUN_BY_ID = f"SELECT {_RUN} FROM falaj_runs WHERE id = $1"
 # Ids are hexadecimal, so 'g' comes after every one that starts with the prefix.
 RUNS_BY_PREFIX = f"SELECT {_RUN} FROM falaj_runs WHERE id >= $1 AND id < $1 || 'g' LIMIT 1000"
@@ -36,21 +39,22 @@ NEWEST_RUNS_WITH_STATUS = f"""
     {_RUNS_HERE} AND NOT pruned AND status = $4 ORDER BY number DESC LIMIT $3"""
 
 # A worker takes runs from its queues ($2, or all if none), or only those it was asked to ($3).
-_FOR_THIS_WORKER = """(pinned_to IS NULL OR pinned_to = $1)
+_IS_CLAIMABLE = """status = 'queued' AND NOT gated AND (pinned_to IS NULL OR pinned_to = $1)
     AND (cardinality($2::text[]) = 0 OR queue = ANY($2))
     AND (cardinality($3::bigint[]) = 0 OR number = ANY($3))"""
 HAS_WORK = f"""
-    SELECT 1 WHERE EXISTS (SELECT 1 FROM falaj_runs WHERE status = 'queued' AND {_FOR_THIS_WORKER})
+    SELECT 1 WHERE EXISTS (SELECT 1 FROM falaj_runs WHERE {_IS_CLAIMABLE})
     OR EXISTS (SELECT 1 FROM falaj_runs WHERE wake_at <= $4)"""
 WAKE_DUE_RUNS = """
-    UPDATE falaj_runs SET status = 'queued', wake_at = NULL WHERE number IN (
+    UPDATE falaj_runs SET status = 'queued', wake_at = NULL, gated = FALSE, blocked = FALSE
+    WHERE number IN (
         SELECT number FROM falaj_runs WHERE wake_at <= $1
         ORDER BY wake_at LIMIT 1000 FOR UPDATE SKIP LOCKED)"""
 CLAIM = f"""
     WITH chosen AS MATERIALIZED (
-        SELECT number FROM falaj_runs WHERE status = 'queued' AND {_FOR_THIS_WORKER}
+        SELECT number FROM falaj_runs WHERE {_IS_CLAIMABLE}
         ORDER BY priority DESC, number LIMIT $5 FOR UPDATE SKIP LOCKED)
-    UPDATE falaj_runs SET status = 'running', worker = $4, claim = claim + 1
+    UPDATE falaj_runs SET status = 'running', worker = $4, claim = claim + 1, wake_at = NULL
     WHERE number IN (SELECT number FROM chosen) RETURNING {_RUN}"""
 RUNS_OF_WORKER = f"SELECT {_RUN} FROM falaj_runs WHERE worker = $1"
 
@@ -69,11 +73,15 @@ _ORPHANS = """
     AND NOT EXISTS (SELECT 1 FROM falaj_workers WHERE falaj_workers.id = worker)"""
 AN_ORPHAN = f"{_ORPHANS} LIMIT 1"
 REQUEUE_ORPHANS = f"""
-    UPDATE falaj_runs SET status = 'queued', worker = NULL, claim = claim + 1
+    UPDATE falaj_runs SET status = 'queued', worker = NULL, blocked = FALSE, claim = claim + 1
     WHERE number IN ({_ORPHANS} FOR UPDATE SKIP LOCKED)"""
 
 _IS_PRUNABLE = """ended_at IS NOT NULL AND NOT pruned AND NOT EXISTS (
-    SELECT 1 FROM falaj_runs AS rerun WHERE rerun.rerun_of = falaj_runs.number)"""
+    SELECT 1 FROM falaj_runs AS rerun WHERE rerun.rerun_of = falaj_runs.number)
+    AND NOT EXISTS (SELECT 1 FROM falaj_watches WHERE watched = falaj_runs.number)
+    AND NOT EXISTS (
+        SELECT 1 FROM falaj_runs AS above
+        WHERE above.number = falaj_runs.parent AND NOT above.pruned)"""
 EXPIRED_RUNS = f"""
     SELECT number FROM falaj_runs WHERE ended_at + retention <= $1 AND {_IS_PRUNABLE} LIMIT $2"""
 OLD_RUNS = f"""
@@ -84,11 +92,15 @@ LOCK_RUNS = "SELECT number FROM falaj_runs WHERE number = ANY($1) FOR UPDATE SKI
 MARK_PRUNED = f"""
     UPDATE falaj_runs SET pruned = TRUE, rerun_of = NULL, retention = NULL, claim = claim + 1
     WHERE number = ANY($1) AND ended_at <= $2 AND {_IS_PRUNABLE} RETURNING number, version"""
-DELETE_JOURNALS = "DELETE FROM falaj_journal WHERE run = ANY($1)"
+DELETE_OWN_ROWS = [
+    f"DELETE FROM {table} WHERE run = ANY($1)"
+    for table in ("falaj_journal", "falaj_inbox", "falaj_usage")
+]
 LOCK_VERSIONS = "SELECT key FROM falaj_versions WHERE key = ANY($1) ORDER BY key FOR UPDATE"
 DELETE_UNUSED_VERSION = """
     DELETE FROM falaj_versions WHERE key = $1
-    AND NOT EXISTS (SELECT 1 FROM falaj_runs WHERE version = $1 AND NOT pruned)"""
+    AND NOT EXISTS (SELECT 1 FROM falaj_runs WHERE version = $1 AND NOT pruned)
+    AND NOT EXISTS (SELECT 1 FROM falaj_published WHERE version = $1)"""
 HALF_PRUNED = "SELECT id FROM falaj_runs WHERE pruned AND ended_at + retention IS NULL LIMIT $1"
 KEEP_ONLY_KEYS = """
     UPDATE falaj_runs SET retention = CASE WHEN key IS NULL THEN 0 ELSE $2 - ended_at END
@@ -109,3 +121,9 @@ PUT_SETTING = """
     VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (workspace, environment, kind, name)
     DO UPDATE SET value = excluded.value, revision = excluded.revision"""
 DELETE_SETTING = f"DELETE FROM falaj_settings WHERE {_ONE_KIND} AND name = $4 RETURNING name"
+
+RERUN_FAMILY = """
+    WITH RECURSIVE family (member) AS (
+        SELECT number FROM falaj_runs WHERE number = $1
+        UNION SELECT number FROM falaj_runs JOIN family ON rerun_of = member)
+    SELECT member FROM family ORDER BY member DESC"""

@@ -1,5 +1,6 @@
 """What goes into the database and what comes out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -35,6 +36,15 @@ class RunRow(msgspec.Struct, gc=False):
     ended_at: float | None = None
     pruned: bool = False
     """Only this row is left, so that its key is still known."""
+    parent: int | None = None
+    gate: str | None = None
+    """Names the concurrency limit that it counts against."""
+    gate_limit: int | None = None
+    gated: bool = False
+    """It waits for a place under that limit."""
+    blocked: bool = False
+    """It has nothing to do until a signal, a decision or another run's end comes."""
+    wake_at: float | None = None
     number: int = 0
 
 
@@ -56,10 +66,29 @@ class Append:
     entries: bytes
     logs: bytes | None = None
     status: RunStatus | None = None
-    """None leaves the status, and the three fields below, as they are."""
+    """None leaves the status, and the four fields below, as they are."""
+    blocked: bool = False
     releases: bool = False
     wake_at: float | None = None
     ended_at: float | None = None
+    consumed: Sequence[int] = ()
+    """The inbox's messages that its entries act on."""
+    gate: str | None = None
+    gated: bool = False
+    """It must wait for a place again."""
+
+    @property
+    def concerns_others(self) -> bool:
+        return self.releases or self.blocked or bool(self.consumed)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    run: int
+    id: int
+    entries: bytes
+    """To add to the journal. With none, it says that the run `about` has ended."""
+    about: str | None
 
 
 @dataclass(slots=True)
@@ -68,6 +97,8 @@ class Committed:
     """For each new run its row, or the row of the run that already had its key."""
     accepted: set[int]
     """The runs whose `Append` landed."""
+    has_woken: bool = False
+    """Whether some run may have been given something to do."""
 
 
 @dataclass(frozen=True, slots=True)

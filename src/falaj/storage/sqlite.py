@@ -27,7 +27,8 @@ _ADVANCE = (
 # Apart from the above, because SQLite rewrites the index of every column that a statement sets.
 _CHANGE_STATUS = """
     UPDATE falaj_runs SET sequence = ?3, status = ?4,
-        worker = CASE WHEN ?5 THEN NULL ELSE worker END, wake_at = ?6, ended_at = ?7
+        worker = CASE WHEN ?5 THEN NULL ELSE worker END, wake_at = ?6, ended_at = ?7,
+        blocked = ?8
     WHERE number = ?1 AND claim = ?2 AND sequence = ?3 - 1"""
 
 _TRANSLATIONS = (
@@ -61,12 +62,15 @@ class _Connection:
             if part.status is None:
                 moved = execute(_ADVANCE, fence)
             else:
-                change = (part.status, part.releases, part.wake_at, part.ended_at)
+                change = (part.status, part.releases, part.wake_at, part.ended_at, part.blocked)
                 moved = execute(_CHANGE_STATUS, (*fence, *change))
             if moved.rowcount:
                 execute(insert, (part.run, part.sequence, part.claim, part.entries, part.logs))
                 accepted.add(part.run)
         return accepted
+
+    async def lock(self, name: str) -> None:
+        """A transaction already has the whole database."""
 
     async def give_space_back(self) -> None:
         # The pragma frees one page each time it is stepped, and Python steps it once.

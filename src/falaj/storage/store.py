@@ -1,6 +1,6 @@
 """Runs and their journals, on either database."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec.structs import astuple, replace
@@ -9,6 +9,7 @@ from falaj.contract.errors import RefusedError
 from falaj.contract.results import RunStatus
 from falaj.storage import queries
 from falaj.storage.database import Connection, Database
+from falaj.storage.inbox import follow_up
 from falaj.storage.rows import Append, Committed, NewRun, RunRow
 
 
@@ -28,17 +29,20 @@ class Store:
         async def work(connection: Connection) -> Committed:
             versions = {new.row.version: new.version for new in new_runs}
             for key in sorted(versions):  # In one order everywhere, so that no two deadlock.
-                while not await connection.rows(queries.HOLD_VERSION, key):
-                    await connection.rows(queries.KEEP_VERSION, key, versions[key])
+                await keep_version(connection, key, versions[key])
             runs = [await _create(connection, new) for new in new_runs]
             accepted = await connection.append(parts) if parts else set()
             for part in parts if is_repeat else ():
                 found = (part.run, part.sequence, part.claim, part.entries)
                 if part.run not in accepted and await connection.rows(queries.HAS_LANDED, *found):
                     accepted.add(part.run)
-            return Committed(runs, accepted)
+            landed = [part for part in parts if part.run in accepted and part.concerns_others]
+            gates = {row.gate for row in runs if row.gate}
+            has_woken = (landed or gates) and await follow_up(connection, landed, gates)
+            return Committed(runs, accepted, bool(has_woken))
 
-        return await self.database.write(work, is_one_statement=not (new_runs or is_repeat))
+        is_plain = not (new_runs or is_repeat or any(part.concerns_others for part in parts))
+        return await self.database.write(work, is_one_statement=is_plain)
 
     async def rows(self, statement: str, *arguments: Any) -> Sequence[Sequence[Any]]:
         return await self.database.read(lambda connection: connection.rows(statement, *arguments))
@@ -74,8 +78,19 @@ class Store:
     async def version(self, key: str) -> bytes:
         return bytes((await self.rows(queries.VERSION, key))[0][0])
 
+    async def runs_by_ids(self, ids: Collection[str]) -> list[RunRow]:
+        return await self._runs(queries.RUNS_BY_IDS, list(ids))
+
+    async def unfinished_children(self, run: RunRow) -> list[RunRow]:
+        return await self._runs(queries.UNFINISHED_CHILDREN, run.number)
+
     async def run_by_id(self, id: str) -> RunRow | None:
         return next(iter(await self._runs(queries.RUN_BY_ID, id)), None)
+
+
+async def keep_version(connection: Connection, key: str, body: bytes) -> None:
+    while not await connection.rows(queries.HOLD_VERSION, key):
+        await connection.rows(queries.KEEP_VERSION, key, body)
 
 
 async def _create(connection: Connection, new: NewRun) -> RunRow:
@@ -88,6 +103,7 @@ async def _create(connection: Connection, new: NewRun) -> RunRow:
         return replace(row, number=number)
     # Either an earlier try of this commit landed, or another run has the key.
     if same := await connection.rows(queries.RUN_BY_ID, row.id):
-        return replace(row, number=RunRow(*same[0]).number)
+        stored = RunRow(*same[0])
+        return replace(row, number=stored.number) if stored.created_at == row.created_at else stored
     keyed = await connection.rows(queries.RUNS_BY_KEY, row.workspace, row.environment, row.key)
     return next(first for found in keyed if (first := RunRow(*found)).pipeline == row.pipeline)

@@ -36,20 +36,20 @@ def _spellings(secret: str) -> Iterator[str]:
 
 class Masker:
     def __init__(self, secrets: Collection[str]) -> None:
-        self._secrets = [secret for secret in secrets if secret]
-        found = {spelling for secret in self._secrets for spelling in _spellings(secret)}
+        self.secrets = [secret for secret in secrets if secret]
+        found = {spelling for secret in self.secrets for spelling in _spellings(secret)}
         self._spellings = sorted(found, key=len, reverse=True)
         pattern = "|".join(map(re.escape, self._spellings)) or "(?!)"
         self._in_text, self._in_bytes = re.compile(pattern), re.compile(pattern.encode())
 
     def __bool__(self) -> bool:
-        return bool(self._secrets)
+        return bool(self.secrets)
 
     def text(self, text: str) -> str:
         text = self._in_text.sub(MASK, text)
         if "…" not in text and "..." not in text:
             return text
-        for secret in self._secrets:  # A message may have been shortened in the middle of one.
+        for secret in self.secrets:  # A message may have been shortened in the middle of one.
             for length in range(min(len(secret) - 1, 300), MIN_PART - 1, -1):
                 for gap in ("…", " …", "..."):
                     text = text.replace(secret[:length] + gap, MASK + gap)

@@ -117,18 +117,14 @@ def as_lazy(value: Table | Sequence[Mapping[str, Any]]) -> pl.LazyFrame:
 def _require_one_kind(column: str, values: list[Any]) -> None:
     """Polars would turn 1 and "x" into text, or round a large integer beside a float."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds == {int, float}:
-        if all(type(value) is not int or abs(value) <= 2**53 for value in values):
-            return None
-    elif kinds <= {list, tuple}:
-        return (
-            _require_one_kind(column, [item for part in values for item in part or ()])
-            if kinds
-            else None
-        )
+    if kinds and kinds <= {list, tuple}:
+        _require_one_kind(column, [item for part in values for item in part or ()])
     elif kinds == {dict}:
         for key in {key for part in values for key in part or ()}:
             _require_one_kind(f"{column}.{key}", [part.get(key) for part in values if part])
-    if len(kinds) > 1 and kinds != {int, Decimal}:
+    elif len(kinds) > 1 and kinds != {int, Decimal}:
+        is_exact = (type(value) is not int or abs(value) <= 2**53 for value in values)
+        if kinds == {int, float} and all(is_exact):
+            return
         names = " and ".join(sorted(kind.__name__ for kind in kinds))
         raise ValueError(f"the column {column!r} mixes {names}")

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
+from falaj.contract import flow
+from falaj.contract.errors import PermanentError
 from falaj.contract.results import StepError
-from falaj.contract.step_type import Items
 from falaj.definition.durations import format_duration
 from falaj.execution.faults import Fault
 from falaj.machine import entries as e
 from falaj.machine.failures import failure, unknown_outcome
-from falaj.machine.fold import derived_output
 from falaj.machine.state import Node
 from falaj.values.private_copy import private_copy
+from falaj.worker.finishing import finish
 from falaj.worker.job import Job
 from falaj.worker.performance import Performance
 
@@ -29,43 +31,104 @@ def timed_out(node: Node) -> StepError:
 class Attempt(Job):
     """Its start is recorded beforehand, unless `starts_late` says that it may not happen."""
 
-    __slots__ = ("_because", "_performance", "node", "was_called")
+    __slots__ = ("_because", "_performance", "_take_permit", "node", "was_called")
 
     def __init__(self, run: Carried, node: Node) -> None:
         super().__init__(run, node)
         self.node, self.was_called = node, False
         self._because: str | None = None
+        self._take_permit: Callable[[], Awaitable[None]] | None = None
         self._performance = Performance(run, node, node.attempts + (node.status != "running"))
 
     @staticmethod
     def starts_late(run: Carried, node: Node) -> bool:
         step, options = node.step, run.state.options
         may_not_run = options.rerun_of or (options.dry_run and step.effect != "none")
-        return step.kind == "task" and bool(step.effect == "once" or may_not_run)
+        is_held_back = step.effect == "once" or step.throttle or run.budget.is_shared
+        return node.block is None and bool(
+            is_held_back or (may_not_run and step.kind in ("task", "wait"))
+        )
+
+    @property
+    def gets_time_to_finish(self) -> bool:
+        step = self.node.step
+        return self.was_called and (
+            step.effect != "none" or bool(step.type and step.type.starts_runs)
+        )
 
     def warn(self) -> None:
         """Tell the step's code that it should stop."""
         self._performance.invocation.cancelled = True
 
     def abandon(self) -> None:
-        self.warn()
+        self._performance.close()
         super().abandon()
 
     async def work(self) -> e.Entry:
         run, node, performance = self.run, self.node, self._performance
-        if run.reuse and node.step.kind == "task" and node.status == "pending" and not node.error:
+        if run.reuse and node.status == "pending" and not node.error and run.reuse.covers(node):
             verdict = await run.reuse.judge(node)
             if not isinstance(verdict, str):
                 return verdict
-            self._because = verdict
+            self._because = verdict or None
         await performance.render()
-        if node.step.kind == "task":
-            is_left_out = run.state.options.dry_run and node.step.effect != "none"
-            return await (self._pretend() if is_left_out else self._perform())
-        decision = await performance.type.function(performance.settings)
+        if node.step.kind != "task":
+            return await self._steer()
+        if run.state.options.dry_run and node.step.effect != "none":
+            return await self._pretend()
+        if node.step.throttle is None:
+            return await self._perform()
+        async with run.services.throttles.turn(run.row, node.step.throttle) as self._take_permit:
+            return await self._perform()
+
+    async def _steer(self) -> e.Entry:
+        run, node = self.run, self.node
+        if node.status != "running":
+            await run.start_now(node, self._because)
+        self.was_called = True
+        match decision := await self._performance.decide():
+            case flow.Items():
+                return await self._open(decision)
+            case flow.Rounds():
+                return e.Opened(
+                    run.now(),
+                    node.path,
+                    None,
+                    1,
+                    1,
+                    most_rounds=decision.most,
+                    fails_at_most=decision.fails_at_most,
+                )
+            case flow.End():
+                return await self._end(decision)
         return await (
-            self._open(decision) if node.step.kind == "block" else finish(run, node, decision)
+            run.waits.begin(node, decision)
+            if node.step.kind == "wait"
+            else finish(run, node, decision)
         )
+
+    async def _end(self, end: flow.End) -> e.Entry:
+        run, node, keeping = self.run, self.node, self.run.keeping
+        how = keeping.record_of(node.scope, node, {*node.step.references, ("data", None)})
+        error = output = None
+        if end.status == "failed":
+            error = keeping.shown_error(
+                StepError(node.path, "Ended", end.message or "The run was ended here."), how
+            )
+        else:
+            output = await keeping.store(end.output, how)
+            if end.message:
+                run.log_for(node, "info", end.message if how == "full" else "")
+        # The run stops first, or the step's completion could let another begin.
+        run.record(e.Stopping(run.now(), end.status, output, error))
+        return e.Completed(run.now(), node.path, output)
+
+    def on_run_failure(self, error: StepError) -> e.Entry:
+        aborted = e.Aborted(self.run.now(), error)
+        if self.node.status != "running":
+            return aborted
+        self.run.record(aborted)
+        return e.Cancelled(self.run.now(), self.node.path)
 
     def on_fault(self, fault: Fault) -> e.Entry:
         run, node = self.run, self.node
@@ -84,14 +147,21 @@ class Attempt(Job):
 
     async def _perform(self) -> e.Entry:
         keeping, how = self.run.keeping, self.node.step.record
-        outcome = await self._performance.perform(self._about_to_call, self.clear_timer)
+        try:
+            outcome = await self._performance.perform(self._about_to_call, self.clear_timer)
+        finally:
+            if not self.is_over:
+                await self._performance.settle_reports()
         if isinstance(outcome, Fault):
             return self.on_fault(outcome)
-        (encoded, saved), trace = outcome
+        (encoded, saved), trace, route = outcome
         if keeping.is_guarded:
             self.clear_timer()
+            keeping.require_plain_keys(self.node.step, saved)
             encoded, trace = await keeping.protect(encoded, how), keeping.shown_trace(trace, how)
-        return e.Completed(self.run.now(), self.node.path, keeping.adopt(encoded), saved, trace)
+        return e.Completed(
+            self.run.now(), self.node.path, keeping.adopt(encoded), saved, trace, route
+        )
 
     async def _pretend(self) -> e.Completed:
         run, step = self.run, self.node.step
@@ -102,9 +172,14 @@ class Attempt(Job):
         )
         return e.Completed(run.now(), self.node.path, stored, instead="dry_run")
 
-    async def _open(self, items: Items) -> e.Opened:
+    async def _open(self, items: flow.Items) -> e.Opened:
         run, node = self.run, self.node
         count = len(items.items) if items.batch is None else -(-len(items.items) // items.batch)
+        if (items.needed or 0) > count:
+            raise PermanentError(
+                f"It waits for {items.needed} of its items to succeed, but has {count}."
+            )
+        await run.budget.charge(node, {"max_items": count})
         how = run.keeping.record_of(node.scope, node, node.step.references)
         stored = await run.keeping.store(items.items, how)
         return e.Opened(
@@ -115,11 +190,14 @@ class Attempt(Job):
             items.concurrency,
             items.batch,
             items.collect_errors,
+            items.needed,
         )
 
     async def _about_to_call(self) -> None:
         """The step has its slot."""
         run, node = self.run, self.node
+        if self._take_permit:
+            await self._take_permit()
         if node.status != "running":
             await run.start_now(node, self._because)
         self.was_called = True
@@ -133,19 +211,3 @@ class Attempt(Job):
             run.conclude(self, unknown_outcome(run.state, node, cause, run.now()))
         else:
             run.conclude(self, self.on_fault(Fault(timed_out(node), False, is_cut_short=True)))
-
-
-async def finish(run: Carried, node: Node, route: str | None = None) -> e.Completed:
-    """Complete a router or a block. Its output follows from others, so none is stored."""
-    saved: tuple[str, ...] = ()
-    if node.step.schema is not None or node.step.save:
-        rules, source = run.keeping.rules(node.step), derived_output(node)
-        await run.restorer.restore([source])
-
-        def judge() -> tuple[str, ...]:
-            value = run.values.get(source)
-            rules.check(value)
-            return rules.saved_keys(value)
-
-        saved = await run.services.threads.call(judge)
-    return e.Completed(run.now(), node.path, None, saved, route=route)

@@ -1,68 +1,94 @@
 """A run in the hands of this worker: it does what the machine asks, and records what happens."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from falaj.contract.errors import StorageError
-from falaj.execution.faults import describe_fault
 from falaj.execution.modules import RunCode
 from falaj.machine import entries as e
 from falaj.machine import fold
-from falaj.machine.decide import Action, Do, advance
-from falaj.machine.failures import cut_short
-from falaj.machine.naming import stops_before
+from falaj.machine.decide import Do, advance, next_alarm
+from falaj.machine.failures import cut_short, past_deadline
 from falaj.machine.state import Node, Scope
+from falaj.storage.rows import Message
 from falaj.worker.attempt import Attempt, timed_out
-from falaj.worker.job import Job
+from falaj.worker.beginning import Beginnings
+from falaj.worker.budget import Budget
+from falaj.worker.children import Children
+from falaj.worker.job import Job, RunFailure
 from falaj.worker.journal import Journal, Standing
 from falaj.worker.keeping import Keeping
 from falaj.worker.loading import Loaded
 from falaj.worker.restoring import Restorer
 from falaj.worker.reuse import Reuse
 from falaj.worker.services import Services
-from falaj.worker.side_jobs import FinishBlock, Prepare, RenderOutput, Restore
+from falaj.worker.side_jobs import FinishBlock, JudgeRound, Prepare, Recall, RenderOutput
+from falaj.worker.timers import Timers
 from falaj.worker.view import View
+from falaj.worker.waiting import Waits
 
 GRACE = 10.0
 """How long a step with an effect gets to finish once it is no longer wanted."""
 PARK_AFTER = 30.0
 """A run with nothing to do for this long leaves memory."""
+COSTLY_NODES = 100
+"""A run this large is slow to read back, so it stays for a while even when it waits for someone."""
 
-_RUNNING, _WAITING = Standing("running"), Standing("waiting")
+_RUNNING = Standing("running")
+_DEADLINE, _LINGER = "deadline", "linger"
 
 
 class Carried:
     def __init__(
-        self,
-        loaded: Loaded,
-        functions: Mapping[str, Callable[..., Any]],
-        services: Services,
-        on_leave: Callable[["Carried", bool], None],
+        self, loaded: Loaded, functions: Mapping[str, Callable[..., Any]], services: Services
     ) -> None:
-        self.loaded, self.services, self._on_leave = loaded, services, on_leave
+        self.loaded, self.services, self.now = loaded, services, services.clock.now
         self.row, self.version, self.state = loaded.row, loaded.version, loaded.state
+        state = self.state
         self.folder = Path(self.version.origin.folder)
         self.code = RunCode(self.version.origin, functions)
-        self.keeping = Keeping(self.row, self.state, self.code, services)
+        self.keeping = Keeping(self.row, state, self.code, services)
         self.values = self.keeping.values
+        self.budget = Budget(self.row, state, services.stores.allowances)
         self.restorer = Restorer(self)
-        self.restored: set[Node] = set()
-        self.reuse = Reuse(self, self.row.rerun_of) if self.row.rerun_of else None
-        self.now = services.clock.now
-        self._journal = Journal(self, self.row, self.state, services)
-        self.log = self._journal.log
+        # While a run was at rest, a rerun of it may have done what must happen only once.
+        may_be_overtaken = self.row.sequence and state.graph.has_once_steps
+        self.reuse = Reuse(self) if self.row.rerun_of or may_be_overtaken else None
+        self._beginnings = Beginnings(self)
+        self._journal = Journal(self, self.row, state, services)
+        self.committed = self._journal.committed
         self._jobs: dict[Node | Scope, Job] = {}
-        self._timers: dict[Node | Scope, Job] = {}
+        self._timers = Timers(services.clock, self.turn)
         self._leaving: Literal["paused", "queued"] | None = None
+        self._has_work_left = self._has_lingered = False
         self._watchers: list[asyncio.Future[None]] = []
-        self._may_step = True
-        wants_environment = self.state.configured or self.state.graph.names_used & {
-            "vars",
-            "secrets",
-        }
-        self.is_prepared = not (wants_environment or self.reuse)
+        self._messages_read: set[int] = set()
+        uses_environment = (
+            state.configured
+            or "secret" in state.guards
+            or state.graph.names_used & {"vars", "secrets"}
+        )
+        self.is_prepared = not (uses_environment or self.row.rerun_of)
+
+    @cached_property
+    def waits(self) -> Waits:
+        return Waits(self)
+
+    @cached_property
+    def children(self) -> Children:
+        return Children(self)
+
+    @property
+    def is_closed(self) -> bool:
+        return self._journal.is_closed
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether only a message could give it something to do."""
+        return self.row.blocked and not (self._jobs or self.state.unsaved or self._timers.is_due)
 
     def view(self, scope: Scope, node: Node | None) -> View:
         return View(self.values, self.keeping.environment, scope, node)
@@ -70,92 +96,107 @@ class Carried:
     def record(self, entry: e.Entry) -> None:
         fold.record(self.state, entry)
 
+    def log_for(self, node: Node, level: str, text: str, attempt: int | None = None) -> None:
+        """Any thread may call this."""
+        if node.step.record == "full":
+            self._journal.log(node.path, attempt or node.attempts, level, self.keeping.masked(text))
+
+    def receive(self, messages: Iterable[Message]) -> bool:
+        """Returns whether any was new. They leave the inbox in the commit that acts on them."""
+        new = [message for message in messages if message.id not in self._messages_read]
+        if not new or self.is_closed or self.state.ended:
+            return False
+        for message in new:
+            self._messages_read.add(message.id)
+            self._journal.consumed.append(message.id)
+            if message.about:
+                self.waits.on_run_ended(message.about)
+            for entry in e.unpack_entries(message.entries) if message.entries else ():
+                self.record(entry)
+                if isinstance(entry, e.Signalled):
+                    self.waits.on_signal(len(self.state.signals) - 1)
+        self._has_lingered = False
+        self._timers.clear(_LINGER)
+        return True
+
     def turn(self) -> None:
         """Act on everything that has changed."""
         state = self.state
-        if not (self.is_prepared or self._jobs or self._leaving or self._journal.is_closed):
-            self._launch(Prepare(self, state.root))
-        while state.agenda and self.is_prepared and not self._journal.is_closed:
+        if self._journal.is_closed:
+            return
+        if state.graph.deadline:
+            self._keep_deadline()
+        if not (self.is_prepared or self._jobs or self._leaving):
+            self.launch(Prepare(self, state.root))
+        while state.agenda and self.is_prepared:
             actions = advance(state, self.now())
-            if state.is_stepping:
-                actions = self._held_step_first(actions)
-            for wanted, subject in actions:
+            for wanted, subject in (
+                self._beginnings.in_order(actions) if state.is_stepping else actions
+            ):
                 if wanted is Do.STOP:
                     self._stop(subject)
-                elif subject not in self._jobs and self._leaving is None:
+                elif self._leaving:
+                    self._has_work_left = True
+                elif wanted is Do.RECALL or subject not in self._jobs:
                     self._do(wanted, subject)
         self._journal.changed()
 
-    def _held_step_first(self, actions: list[Action]) -> list[Action]:
-        """The one step is the one that the run stopped at, once any given outputs are in."""
-        state = self.state
-        nodes = [node for wanted, node in actions if wanted is Do.BEGIN and isinstance(node, Node)]
-        if given := [node for node in nodes if node.path in state.given and not state.paused]:
-            state.agenda.extend(node for node in nodes if node not in given)
-            return [(wanted, s) for wanted, s in actions if wanted is not Do.BEGIN or s in given]
-        return sorted(actions, key=lambda action: not getattr(action[1], "passed", True))
+    def _keep_deadline(self) -> None:
+        deadline = self.state.deadline
+        if deadline is None or self.state.ended:
+            self._timers.clear(_DEADLINE)
+        elif deadline <= self.now():
+            self.record(past_deadline(self.state, self.now()))
+        else:
+            self._timers.set(_DEADLINE, deadline, lambda: None, leads_to_work=False)
 
     def _do(self, wanted: Do, subject: Any) -> None:
-        # An earlier action of this turn may have dealt with it, or failed its scope.
+        # An earlier action of this turn may have dealt with it, or halted its scope.
         if wanted is Do.BEGIN:
-            if self.state.paused:
-                self.state.held.append(subject)
-            elif subject.status == "pending" and not subject.scope.halted:
-                self._begin(subject)
+            self._beginnings.begin(subject)
+        elif wanted is Do.AWAIT:
+            self.waits.look(subject)
         elif wanted is Do.WAKE:
-            self._at(subject.retry_at, subject, self._wake)
+            self.at(subject.retry_at, subject, self._beginnings.wake, leads_to_work=True)
         elif wanted is Do.WATCH:
-            self._at(subject.attempt_started_at + subject.step.timeout, subject, self._expire)
+            self.at(subject.attempt_started_at + subject.step.timeout, subject, self._expire, False)
+        elif wanted is Do.JUDGE:
+            self._judge_round(subject)
+        elif wanted is Do.RECALL:
+            self._stop(subject)
+            if subject not in self._jobs:
+                self.launch(Recall(self, subject))
         else:
-            self._clear_timer(subject)
-            self._launch((FinishBlock if wanted is Do.FINISH else RenderOutput)(self, subject))
+            self.clear_timer(subject)
+            self.launch((FinishBlock if wanted is Do.FINISH else RenderOutput)(self, subject))
 
-    def _awaits_restoring(self, node: Node) -> bool:
-        if not self.restorer.has_losses or node in self.restored:
-            return False
-        self._launch(Restore(self, node))
-        return True
-
-    def _begin(self, node: Node) -> None:
-        if self._awaits_restoring(node):
-            return
-        state, step = self.state, node.step
-        try:
-            is_wanted = step.condition is None or step.condition(self.view(node.scope, node))
-        except Exception as raised:
-            how = self.keeping.record_of(node.scope, node, step.condition_references)
-            error = self.keeping.shown_error(describe_fault(node.path, raised).error, how)
-            self.record(e.Started(self.now(), node.path))
-            self.record(e.Failed(self.now(), node.path, error))
-            return
-        if not is_wanted:
-            self.record(e.Skipped(self.now(), node.path, "its 'if' was false"))
-        elif given := state.given.get(node.path):
-            self.record(
-                e.Completed(self.now(), node.path, given.output, given.saved, instead="replaced")
+    def _judge_round(self, node: Node) -> None:
+        """At once if it can be, so that a round's end and the next one's start share a commit."""
+        block = node.block
+        if (
+            node.status == "running"
+            and block
+            and not (block.under_way or block.is_over or node.scope.halted)
+        ):
+            job = JudgeRound(self, node)
+            self.launch(job) if self.restorer.has_losses else self._conclude_now(
+                node, job.verdict()
             )
-        elif stops_before(state, node) or (state.is_stepping and not self._may_step):
-            self.record(e.Held(self.now(), node.path))
-        else:
-            self._may_step = False
-            self._start(node)
 
-    def _wake(self, node: Node) -> None:
-        if self.state.paused:
-            self.state.held.append(node)
-        elif not self._awaits_restoring(node):
-            self._start(node)
-
-    def _start(self, node: Node) -> None:
-        if not Attempt.starts_late(self, node):
-            self.record(e.Started(self.now(), node.path))
-        if node.block is None:
-            self._launch(Attempt(self, node))
+    def _conclude_now(self, node: Node, entry: e.Entry) -> None:
+        if isinstance(entry, e.Failed):
+            self.clear_timer(node)
+        self.record(entry)
 
     async def start_now(self, node: Node, because: str | None) -> None:
         """For a step with an effect, only now that it has its slot: a crash puts it in doubt."""
+        await self.budget.charge_start(node)
+        if self.state.paused and not self.state.is_stepping and node.step.throttle:
+            self.state.held.append(node)
+            self.conclude(self._jobs[node], None)
+            raise asyncio.CancelledError
         self.record(e.Started(self.now(), node.path, because))
-        await self._journal.committed()
+        await self.committed()
         if node.step.effect == "once" and not await self.services.lease.still_covers(self.row):
             self.disown()
             raise asyncio.CancelledError
@@ -163,45 +204,68 @@ class Carried:
     def _expire(self, node: Node) -> None:
         self.record(e.Expired(self.now(), node.path, timed_out(node)))
 
-    def _launch(self, job: Job) -> None:
+    def launch(self, job: Job) -> None:
         self._jobs[job.subject] = job
         self._journal.after_commit(job.launch)
 
-    def _at(self, when: float, node: Node, action: Callable[[Node], None]) -> None:
+    def is_busy_with(self, subject: Node | Scope) -> bool:
+        return subject in self._jobs
+
+    def at(
+        self, when: float, node: Node, action: Callable[[Node], None], leads_to_work: bool
+    ) -> None:
         def fire() -> None:
-            del self._timers[node]
-            if not self._journal.is_closed:
+            if self._leaving or self.is_closed:
+                self._has_work_left = True
+            else:
                 action(node)
-                self.turn()
 
-        if node not in self._timers:
-            self._timers[node] = Job(self, node)
-            self._timers[node].set_timer(when, fire)
+        self._timers.set(node, when, fire, leads_to_work)
 
-    def _clear_timer(self, subject: Node | Scope) -> None:
-        if timer := self._timers.pop(subject, None):
-            timer.abandon()
+    def clear_timer(self, subject: Node | Scope) -> None:
+        self._timers.clear(subject)
 
     def conclude(self, job: Job, entry: e.Entry | None) -> None:
         if job.is_over:
             return
         self._drop(job)
-        if entry is not None:
+        if type(entry) is e.Completed:
+            self._complete(self.state.nodes[entry.step], entry)
+        elif entry is not None:
             self.record(entry)
-        if type(entry) is e.Completed and self.state.blobs:
-            self.keeping.forget_spent_inputs(self.state.nodes[entry.step])
         self.turn()
+
+    def _complete(self, node: Node, entry: e.Completed) -> None:
+        if entry.saved and self.budget.allowances and self.budget.watches_state:
+            source = entry.output or fold.derived_output(node)
+            try:
+                self.budget.require_room(
+                    node, self.values, self.values.writes(node, source, entry.saved)
+                )
+            except RunFailure as over:
+                self.record(e.Aborted(self.now(), over.error))
+                if (
+                    node.step.effect == "none"
+                ):  # What has happened outside is recorded all the same.
+                    if node.status != "pending":
+                        self.record(e.Failed(self.now(), node.path, over.error))
+                    return
+        self.record(entry)
+        if self.state.blobs:
+            self.keeping.forget_spent_inputs(node)
 
     def _drop(self, job: Job) -> None:
         del self._jobs[job.subject]
         job.abandon()
 
-    def _stop(self, subject: Node | Scope) -> None:
-        self._clear_timer(subject)
+    def _stop(self, subject: Node | Scope, even_shielded: bool = False) -> None:
+        self.clear_timer(subject)
+        if "waits" in vars(self) and isinstance(subject, Node):
+            self.waits.forget(subject)
         job = self._jobs.get(subject)
-        if job is None:
+        if job is None or (job.is_shielded and not even_shielded):
             return
-        if isinstance(job, Attempt) and job.was_called and job.node.step.effect != "none":
+        if isinstance(job, Attempt) and job.gets_time_to_finish:
             job.warn()
             job.set_timer(self.now() + GRACE, lambda: self.conclude(job, self._cut_short(job)))
             return
@@ -214,46 +278,76 @@ class Carried:
 
     def leave(self, status: Literal["paused", "queued"]) -> None:
         """Stop its steps and give the run up, for a person to resume or any worker to take."""
-        if self._journal.is_closed or self._leaving:
+        if self.is_closed or self._leaving:
             return
-        self._leaving = status
-        for subject in (*self._timers, *self._jobs):
-            self._stop(subject)
+        self._leaving, self._has_work_left = status, bool(self._jobs) or not self.is_prepared
+        for subject in list(self._jobs):
+            self._stop(subject, even_shielded=True)
         self.turn()
 
     def standing(self) -> Standing:
-        if self.state.ended:
-            return Standing(self.state.ended, releases=True)
+        state = self.state
+        if state.ended:
+            return Standing(state.ended, releases=True)
         if self._jobs:
             return _RUNNING
-        if self.state.paused and self.is_prepared:
-            return Standing("paused", releases=True)
-        if self._leaving:
-            if self._leaving == "paused":
-                self.record(e.Paused(self.now()))
-            return Standing(self._leaving, releases=True)
-        if self.row.status == "waiting" and len(self._timers) > 100:
-            return _WAITING  # Looking through many timers at every commit would be quadratic.
-        wake_at = min(job.timer.when for job in self._timers.values() if job.timer)
-        return Standing("waiting", True, wake_at) if wake_at > self.now() + PARK_AFTER else _WAITING
+        if self._leaving == "paused" and not (state.paused or state.outcome):
+            self.record(e.Paused(self.now()))
+        if state.paused and (self.is_prepared or self._leaving):
+            return Standing("paused", True, next_alarm(state))
+        if self._has_work_left:
+            return Standing("queued", releases=True)
+        is_blocked = not self._timers.leading_to_work
+        if not self._leaving and self._stays_in_memory():
+            return Standing("waiting", blocked=is_blocked)
+        self._timers.clear(_LINGER)
+        return Standing("waiting", True, self._timers.earliest, is_blocked)
+
+    def _stays_in_memory(self) -> bool:
+        soonest = self._timers.earliest
+        if self._timers.leading_to_work and soonest and soonest < self.now() + PARK_AFTER:
+            return True
+        is_costly = len(self.state.nodes) > COSTLY_NODES or (
+            "waits" in vars(self) and self.waits.watches_runs
+        )
+        if self._has_lingered or not (is_costly and self.services.worker.has_room_to_rest):
+            return False
+        self._timers.set(
+            _LINGER, self.now() + PARK_AFTER, self._stop_lingering, leads_to_work=False
+        )
+        return True
+
+    def _stop_lingering(self) -> None:
+        self._has_lingered = True
+
+    def on_standing(self) -> None:
+        self.services.worker.note_standing(self)
+        if self.row.blocked:
+            self.tell_watchers(None)
 
     def disown(self) -> None:
         """Write nothing more for it."""
-        self._journal.is_closed = True
         self.let_go(is_fenced=True)
 
     def let_go(self, is_fenced: bool) -> None:
-        for job in (*self._jobs.values(), *self._timers.values()):
+        self._journal.close()
+        for job in self._jobs.values():
             job.abandon()
         self._jobs.clear()
-        self._timers.clear()
+        self._timers.stop()
         self.keeping.close()
-        self._on_leave(self, is_fenced)
+        self.services.worker.on_leave(self, is_fenced)
         self.tell_watchers(None)
 
-    def released(self) -> asyncio.Future[None]:
+    def next_rest(self) -> asyncio.Future[None]:
+        """Done when it leaves this worker, or comes to need a message."""
+        self._watchers = [watcher for watcher in self._watchers if not watcher.done()]
         self._watchers.append(self.services.loop.create_future())
         return self._watchers[-1]
+
+    async def released(self) -> None:
+        while self.services.worker.carried.get(self.row.id) is self:
+            await self.next_rest()
 
     def tell_watchers(self, error: StorageError | None) -> None:
         while self._watchers:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Awaitable
 from contextvars import copy_context
 from importlib import import_module
 from pathlib import Path
@@ -23,6 +24,7 @@ from falaj.values.stored import Stored
 from falaj.worker.in_process import Packed, Request
 from falaj.worker.invocation import Invocation
 from falaj.worker.outputs import Kept, Rules
+from falaj.worker.reports import DONE, Report
 
 
 class _Attempt:
@@ -48,6 +50,10 @@ class _Attempt:
     def _write_log(self, level: str, text: str) -> None:
         self._parent.send(["log", level, storable_text(text)])
 
+    def _report(self, report: Report) -> Awaitable[None]:
+        self._parent.ask(["report", report])
+        return DONE
+
     def run(self) -> list[Any]:
         """Returns the message that tells the worker how it went."""
         request = self._request
@@ -63,6 +69,7 @@ class _Attempt:
                 request.offered,
                 self._look_up,
                 self._write_log,
+                self._report,
             )
             invocation.scratch_name = request.scratch_name
             invocation.capture_prints()
@@ -80,7 +87,14 @@ class _Attempt:
         if isinstance(outcome, Fault):
             return ["failed", outcome.error, outcome.is_final]
         encoded, saved = outcome
-        return ["done", encoded.stored, encoded.schema.json, saved, invocation.trace()]
+        return [
+            "done",
+            encoded.stored,
+            encoded.schema.json,
+            saved,
+            invocation.trace(),
+            invocation.route,
+        ]
 
     def _match_the_worker(self) -> None:
         """Also undoes what the last attempt in this process may have changed."""

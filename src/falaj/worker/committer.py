@@ -39,6 +39,7 @@ class Committer:
         self._creations: list[Creation] = []
         self._wanted: asyncio.Future[None] | None = None
         self._trouble: StorageError | None = None
+        self.on_woken: Callable[[], None] = lambda: None
         self._task = asyncio.create_task(self._serve())
 
     def mark(self, run: Journalled) -> None:
@@ -85,6 +86,8 @@ class Committer:
                 future.set_result(row)
         for run, part in parts.items():
             run.on_commit(part.run in committed.accepted)
+        if committed.has_woken:
+            self.on_woken()
 
     async def _until_it_lands(
         self, creations: list[Creation], parts: dict[Journalled, Append]

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from falaj.contract.errors import PermanentError
 from falaj.definition.templates import Reference
 from falaj.execution.file_stamps import ABSENT, stamp_files
+from falaj.machine.ancestry import sources_seen
 from falaj.machine.edges import carried
 from falaj.machine.entries import Trace
+from falaj.machine.sources import stored_within
 from falaj.machine.state import Node
 from falaj.values.fingerprint import Fingerprints
+from falaj.values.json_form import is_model
 from falaj.worker.environment import PastEnvironment
 from falaj.worker.invocation import Digests, code_digests
 from falaj.worker.performance import patterns_read
@@ -81,7 +86,7 @@ class Comparison:
         if step.record != old_step.record:
             yield "its 'record' changed"
         yield from self._changed_settings()
-        was_given = self._old.result is not None and self._old.result.trace is None
+        was_given = self._old.result is not None and self._old.result.instead == "replaced"
         digests = code_digests(step.type, step.written_settings, self._run.code)
         if not was_given and code_differs(self._trace, digests, self._is_imported):
             yield "its code changed"
@@ -129,6 +134,11 @@ class Comparison:
                 seen != "steps." or (step.type and step.type.delegates)
             ):
                 found.add((name, key if dot else None))
+        found |= {
+            (name, key)
+            for name, key in step.deferred_references
+            if name not in ("payload", "secrets")
+        }
         found |= {(name, key or "") for name, key in step.references if name == "secrets"}
         return found | self._parents_used_unseen(found | step.references)
 
@@ -142,7 +152,7 @@ class Comparison:
         return {
             ("steps", edge.source.id)
             for edge in step.edges
-            if edge.source.kind != "router"
+            if not (edge.source.type and edge.source.type.passes_data)
             and not used & {("steps", edge.source.id), ("steps", None)}
         }
 
@@ -155,15 +165,32 @@ class Comparison:
             return self._is_imported or all(before.get(n) == after.get(n) for n in names)
         if name == "data" and self._was.data_source == self._is.data_source:
             return True
-        if name == "item" and self._node.scope.owner is None:
-            return False
         was, now = self._was(name), self._is(name)
+        if self._may_behave_differently(name, key):
+            return False
+        if not isinstance(was, Mapping) or not isinstance(now, Mapping):
+            key = None
         if key is None:
             return self._prints.same(was, now)
         if not key:
             return list(was) == list(now)
         return (key in was) == (key in now) and (
             key not in now or self._prints.same(was[key], now[key])
+        )
+
+    def _may_behave_differently(self, name: str, key: str | None) -> bool:
+        """A model made again with equal fields may have other methods, which its receiver calls."""
+        step, old, schemas = self._node.step, self._old, self._run.state.schemas
+        if not (step.type and step.type.delegates):
+            return False
+        before = set(stored_within(sources_seen(old.scope, old, [(name, key or None)])))
+        return any(
+            stored not in before
+            and b'"$defs"' in schemas[stored.schema]
+            and _has_methods(self._run.values.get(stored))
+            for stored in stored_within(
+                sources_seen(self._node.scope, self._node, [(name, key or None)])
+            )
         )
 
     def _what_changed(self, name: str, key: str | None) -> str:
@@ -193,3 +220,24 @@ def _rendered(node: Node, names: Callable[[str], Any]) -> dict[str, Any]:
     return comparable(
         step.render_settings(names) if step.render_settings else step.written_settings
     )
+
+
+def _has_methods(value: Any) -> bool:
+    if is_model(value) or isinstance(value, Enum):
+        own = (
+            cls
+            for cls in type(value).__mro__
+            if not cls.__module__.startswith(("pydantic", "enum", "builtins"))
+        )
+        members = (member for cls in own for name, member in vars(cls).items() if name[0] != "_")
+        return any(isinstance(m, FunctionType | property) for m in members) or (
+            is_model(value) and _has_methods(dict(value))
+        )
+    parts = (
+        value.values()
+        if isinstance(value, dict)
+        else value
+        if isinstance(value, list | tuple)
+        else ()
+    )
+    return any(map(_has_methods, parts))

@@ -1,11 +1,11 @@
 """The variables and secrets that a run's steps see."""
 
-import asyncio
+import threading
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from falaj.machine.entries import Configured
-from falaj.storage.database import UnavailableError
+from falaj.storage.database import until_available
 from falaj.storage.environments import Environments, Secret
 from falaj.storage.rows import RunRow
 from falaj.values.masking import MASK, MIN_PART, Masker
@@ -22,42 +22,42 @@ class LiveEnvironment:
         self.variables: dict[str, Any] = {}
         self.secrets: dict[str, Secret] = {}
         self.masker = NO_SECRETS
-        self._masked: set[str] = set()
+        self._masking = threading.Lock()
         self._has_variables = self._has_secrets = False
 
     def has(self, with_secrets: bool) -> bool:
         return self._has_secrets if with_secrets else self._has_variables
 
     async def load(self, with_secrets: bool, wanted_by_name: Collection[str | None]) -> None:
-        while not self.has(with_secrets):
-            try:
-                variables = await self._environments.variables(*self._place)
-                secrets = await self._environments.secrets(*self._place) if with_secrets else {}
-            except UnavailableError:
-                await asyncio.sleep(0.2)
-                continue
+        if not self.has(with_secrets):
+            variables = await until_available(lambda: self._environments.variables(*self._place))
+            secrets = (
+                await until_available(lambda: self._environments.secrets(*self._place))
+                if with_secrets
+                else {}
+            )
             if not self._has_variables:
                 self.variables, self._has_variables = {**self.variables, **variables}, True
             if with_secrets and not self._has_secrets:
                 self.secrets, self._has_secrets = secrets, True
                 # A very short secret would mask ordinary text, so it is masked only once used.
-                self._mask(
+                self.mask(
                     s.value
                     for n, s in secrets.items()
                     if len(s.value) >= MIN_PART or n in wanted_by_name
                 )
 
-    def _mask(self, values: Iterable[str]) -> None:
-        self._masked.update(values)
-        self.masker = Masker(self._masked.copy())
+    def mask(self, values: Iterable[str]) -> None:
+        with self._masking:
+            if new := set(values).difference(self.masker.secrets):
+                self.masker = Masker([*self.masker.secrets, *new])
 
     def secret_names(self) -> Collection[str]:
         return self.secrets.keys()
 
     def secret(self, name: str) -> str:
         value = self.secrets[name].value
-        if value not in self._masked:
-            self._mask([value])
+        self.mask([value])
         return value
 
 

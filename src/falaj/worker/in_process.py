@@ -17,6 +17,7 @@ from falaj.values.private_copy import LazyMapping
 from falaj.values.shapes import Schema
 from falaj.values.stored import Stored
 from falaj.worker.outputs import Kept
+from falaj.worker.reports import Report
 
 Packed = tuple[bytes, bytes]
 """A value's bytes and its schema. Its tables and files travel by reference."""
@@ -61,17 +62,20 @@ def _answer(look_up: Any, question: str, name: str, key: str | None) -> Any:
 
 
 async def converse(
-    child: Child, request: Request, look_up: Any, write_log: Any, threads: Threads
-) -> tuple[Kept, Trace] | Fault:
+    child: Child, request: Request, look_up: Any, write_log: Any, report: Any, threads: Threads
+) -> tuple[Kept, Trace, str | None] | Fault:
     child.send(request)
     while True:
         match await child.receive():
             case ["log", level, text]:
                 write_log(level, text)
-            case ["done", stored, schema, saved, trace]:
+            case ["done", stored, schema, saved, trace, route]:
                 output = msgspec.convert(stored, Stored)
                 kept = Encoded(output, Schema(output.schema, schema), {}), tuple(saved)
-                return kept, msgspec.convert(trace, Trace)
+                return kept, msgspec.convert(trace, Trace), route
+            case ["report", told]:
+                await report(msgspec.convert(told, Report))
+                child.send(None)
             case ["failed", error, is_final]:
                 return Fault(msgspec.convert(error, StepError), is_final)
             case [question, name, key]:

@@ -4,13 +4,18 @@ import asyncio
 import inspect
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Generator, Mapping
+from contextlib import aclosing, closing
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from falaj.contract.context import Log
+from falaj.contract.errors import PermanentError, suggest
+from falaj.contract.flow import Route
+from falaj.contract.results import Cost, Progress
 from falaj.contract.step_type import Call, Settings, StepType
-from falaj.execution.faults import Fault, describe_fault
+from falaj.execution.faults import Fault, describe_fault, storable_text
 from falaj.execution.file_stamps import stamp_files
 from falaj.execution.modules import RunCode
 from falaj.execution.parameters import Signature, signature_of
@@ -19,11 +24,12 @@ from falaj.execution.source_digest import INLINE
 from falaj.machine.entries import Trace
 from falaj.storage.blobs import LocalBlobs
 from falaj.storage.private_blobs import PrivateBlobs
-from falaj.values.encode import store_table
-from falaj.values.private_copy import LazyMapping, Unshared
-from falaj.values.table import Table
+from falaj.values.encode import Encoded, encode, store_table
+from falaj.values.file import File
+from falaj.values.private_copy import LazyMapping, Unshared, private_copy
+from falaj.values.table import Table, is_frame
 from falaj.worker.outputs import Kept, Rules, keep_output
-from falaj.worker.view import idempotency_key
+from falaj.worker.reports import Report
 
 Digests = tuple[str | None, str | None]
 
@@ -58,7 +64,11 @@ class Invocation:
         offered: tuple[str, ...],
         look_up: Callable[[str], Any],
         write_log: Callable[[str, str], None],
+        report: Callable[[Report], Awaitable[None]],
     ) -> None:
+        self._report = report
+        self.route: str | None = None
+        self._chunks: list[Any] | None = None
         self.run_id, self.step, self.attempt, self.folder = run_id, step, attempt, folder
         self.cancelled = False
         self.scratch_name: str | None = None
@@ -70,7 +80,76 @@ class Invocation:
 
     @property
     def idempotency_key(self) -> str:
-        return idempotency_key(self.run_id, self.step)
+        return str(self._view("idempotency_key"))
+
+    @property
+    def last_checkpoint(self) -> Any:
+        return private_copy(self._view("last_checkpoint"))
+
+    @property
+    def chunks(self) -> list[Any]:
+        if self._chunks is None:
+            self._chunks = self._view("chunks")
+        return list(private_copy(self._chunks))
+
+    def checkpoint(self, value: Any) -> Awaitable[None]:
+        return self._report_value("checkpoint", None, encode(value, self.blobs, self.run_id))
+
+    def artifact(self, name: str, value: Any) -> Awaitable[None]:
+        kept = File.at(value) if isinstance(value, Path) else value
+        return self._report_value("artifact", str(name), encode(kept, self.blobs, self.run_id))
+
+    def _report_value(self, kind: Any, name: str | int | None, encoded: Encoded) -> Awaitable[None]:
+        return self._report(Report(kind, name, encoded.stored, encoded.schema.json))
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        text = None if message is None else storable_text(str(message))
+        self._report(
+            Report(
+                "progress",
+                progress=Progress(float(done), None if total is None else float(total), text),
+            )
+        )
+
+    def add_cost(
+        self, usd: Decimal | float | str = 0, input_tokens: int = 0, output_tokens: int = 0
+    ) -> None:
+        cost = Cost(Decimal(str(usd)), int(input_tokens), int(output_tokens))
+        if not (
+            cost.usd.is_finite() and 0 <= cost.usd < 10**9 and min(input_tokens, output_tokens) >= 0
+        ):
+            raise PermanentError(f"A cost is a number of dollars from 0, not {usd!r}.")
+        self._report(Report("cost", cost=cost))
+
+    def _stream(self, chunk: Any) -> Awaitable[None]:
+        if self._chunks is None:
+            self._chunks = []
+        encoded = encode(chunk, self.blobs, self.run_id)
+        # A copy, since the generator may go on to change what it yielded.
+        self._chunks.append(
+            chunk.clone() if is_frame(chunk) else private_copy(chunk, lambda table: table)
+        )
+        return self._report_value("chunk", len(self._chunks) - 1, encoded)
+
+    def _drain(self, generator: Generator[Any, Any, Any]) -> Any:
+        """Its chunks, unless it returns something else."""
+        with closing(generator):
+            while not self.cancelled:
+                try:
+                    chunk = next(generator)
+                except StopIteration as stop:
+                    return self._chunks or [] if stop.value is None else stop.value
+                self._stream(chunk)
+        raise PermanentError("It was stopped between two chunks.")
+
+    async def result_of(self, called: Any) -> Any:
+        """What an async function or generator gives."""
+        if not inspect.isasyncgen(called):
+            return await called
+        async with aclosing(called):
+            async for chunk in called:
+                await self._stream(chunk)
+        return self._chunks or []
 
     @property
     def log(self) -> Log:
@@ -141,6 +220,16 @@ class Invocation:
         return printed
 
     def keep(self, value: Any) -> Kept:
+        routes = self._rules.routes
+        if isinstance(value, Route) and value.name in routes:
+            self.route, value = value.name, value.output
+        elif isinstance(value, Route):
+            advice = suggest(str(value.name), routes, "" if routes else "List it under 'routes'.")
+            raise PermanentError(f"The step has no route {value.name!r}. {advice}")
+        elif routes:
+            raise PermanentError(
+                f"The step has routes, so return falaj.Route({routes[0]!r}, output)."
+            )
         return keep_output(value, self._rules, self.blobs, self.run_id)
 
     def run_blocking(self) -> Kept | Fault:
@@ -149,8 +238,10 @@ class Invocation:
         try:
             positional, keywords = self.arguments()
             value = self.signature.function(*positional, **keywords)
-            if inspect.iscoroutine(value):
-                value = asyncio.run(value)
+            if inspect.isgenerator(value):
+                value = self._drain(value)
+            elif inspect.iscoroutine(value) or inspect.isasyncgen(value):
+                value = asyncio.run(self.result_of(value))
             return self.keep(value)
         except BaseException as raised:
             return describe_fault(self.step, raised)

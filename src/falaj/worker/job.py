@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, ClassVar
 
 from falaj.contract.clock import Timer
 from falaj.contract.results import StepError
 from falaj.execution.faults import Fault, describe_fault
 from falaj.machine.entries import Aborted, Entry
+from falaj.machine.failures import failure
 from falaj.machine.state import Node, Scope
 
 if TYPE_CHECKING:
@@ -24,9 +25,10 @@ class RunFailure(Exception):
 
 
 class Job:
-    """With no work of its own it is only a timer."""
-
     __slots__ = ("_task", "is_over", "run", "subject", "timer")
+
+    is_shielded: ClassVar[bool] = False
+    """It is part of stopping, so stopping does not stop it."""
 
     def __init__(self, run: Carried, subject: Node | Scope) -> None:
         self.run, self.subject = run, subject
@@ -40,6 +42,9 @@ class Job:
     def on_fault(self, fault: Fault) -> Entry:
         return Aborted(self.run.now(), self.run.keeping.shown_error(fault.error, "full"))
 
+    def on_run_failure(self, error: StepError) -> Entry:
+        return Aborted(self.run.now(), error)
+
     def launch(self) -> None:
         if not self.is_over:
             self._task = self.run.services.spawn(self._work_and_conclude())
@@ -49,8 +54,8 @@ class Job:
             entry = await self.work()
         except GeneratorExit:
             raise
-        except RunFailure as failure:
-            entry = Aborted(self.run.now(), failure.error)
+        except RunFailure as raised:
+            entry = self.on_run_failure(raised.error)
         except BaseException as raised:  # Even `sys.exit` in a step fails only that step.
             if self.is_over:
                 return
@@ -75,3 +80,25 @@ class Job:
         self.clear_timer()
         if self._task:
             self._task.cancel()
+
+
+class Errand(Job):
+    """Work for a step that is waiting. If it goes wrong, the step fails."""
+
+    __slots__ = ("_work",)
+    subject: Node
+
+    def __init__(
+        self, run: Carried, node: Node, work: Callable[[], Awaitable[Entry | None]]
+    ) -> None:
+        super().__init__(run, node)
+        self._work = work
+
+    async def work(self) -> Entry | None:
+        return await self._work()
+
+    def on_fault(self, fault: Fault) -> Entry:
+        run, node = self.run, self.subject
+        run.clear_timer(node)
+        error = run.keeping.shown_error(fault.error, node.step.record)
+        return failure(run.state, node, error, run.now(), is_final=True)

@@ -26,6 +26,7 @@ class Standing:
     status: RunStatus
     releases: bool = False
     wake_at: float | None = None
+    blocked: bool = False
 
 
 class Owner(Protocol):
@@ -36,12 +37,17 @@ class Owner(Protocol):
 
     def tell_watchers(self, error: StorageError) -> None: ...
 
+    def on_standing(self) -> None:
+        """Its row has changed."""
+
 
 class Journal:
     def __init__(self, owner: Owner, row: RunRow, state: RunState, services: Services) -> None:
         self._owner, self._row, self._state, self._services = owner, row, state, services
         self.is_closed = False
         """Its last part has been taken."""
+        self.consumed: list[int] = []
+        self._waiters: set[asyncio.Future[None]] = set()
         self._logs: deque[LogRow] = deque()
         self._logs_are_due = False
         self._after_next: list[Callable[[], None]] = []
@@ -55,10 +61,20 @@ class Journal:
         self._after_next.append(action)
 
     async def committed(self) -> None:
-        done = asyncio.Event()
-        self.after_commit(done.set)
+        """It is cancelled if the run leaves this worker first."""
+        done: asyncio.Future[None] = self._services.loop.create_future()
+        self._waiters.add(done)
+        self.after_commit(lambda: None if done.done() else done.set_result(None))
         self.changed()
-        await done.wait()
+        try:
+            await done
+        finally:
+            self._waiters.discard(done)
+
+    def close(self) -> None:
+        self.is_closed = True
+        for waiter in self._waiters:
+            waiter.cancel()
 
     def log(self, step: str, attempt: int, level: str, text: str) -> None:
         """Any thread may call this."""
@@ -75,7 +91,10 @@ class Journal:
         row, state, standing = self._row, self._state, self._owner.standing()
         actions, self._after_next = self._after_next, []
         self._logs_are_due = False
-        is_same = standing.status == row.status and not standing.releases
+        # A delivery clears `blocked` in the row, so taking one in always writes the row again.
+        is_same = (standing.status, standing.blocked) == (row.status, row.blocked) and not (
+            standing.releases or self.consumed
+        )
         if is_same and not (state.unsaved or self._logs):
             for action in actions:
                 action()
@@ -87,6 +106,8 @@ class Journal:
         if not is_same:
             part.status, part.releases = standing.status, standing.releases
             part.wake_at, part.ended_at = standing.wake_at, state.ended_at
+            part.blocked, part.gate = standing.blocked, row.gate
+            part.consumed, self.consumed = self.consumed, []
         self.is_closed, self._sent = standing.releases, (part, actions)
         return part
 
@@ -94,17 +115,17 @@ class Journal:
         assert self._sent is not None
         (part, actions), self._sent, row = self._sent, None, self._row
         if is_accepted:
-            row.sequence, row.status, row.ended_at = (
-                part.sequence,
-                part.status or row.status,
-                part.ended_at,
-            )
+            row.sequence = part.sequence
+            if part.status:
+                row.status, row.blocked, row.ended_at = part.status, part.blocked, part.ended_at
         if part.releases or not is_accepted:
             self.is_closed = True
             self._owner.let_go(is_fenced=not is_accepted)
             return
         for action in actions:
             action()
+        if part.status:
+            self._owner.on_standing()
 
     def on_trouble(self, error: StorageError, is_final: bool) -> None:
         self._owner.tell_watchers(error)

@@ -16,7 +16,7 @@ from falaj.machine.ancestry import sources_seen
 from falaj.machine.fold import record
 from falaj.machine.sources import stored_within
 from falaj.machine.state import Node, RunState, Scope
-from falaj.storage.blobs import LocalBlobs
+from falaj.storage.blobs import LocalBlobs, OwnBlobs
 from falaj.storage.private_blobs import PrivateBlobs
 from falaj.storage.rows import RunRow
 from falaj.values.decode import Reader
@@ -24,7 +24,7 @@ from falaj.values.encode import Encoded, encode, is_small
 from falaj.values.shapes import Schema
 from falaj.values.stored import HIDDEN, Stored
 from falaj.worker.environment import LiveEnvironment
-from falaj.worker.outputs import Rules
+from falaj.worker.outputs import Rules, SaveError
 from falaj.worker.privacy import Privacy, shown_error
 from falaj.worker.run_values import RunValues
 from falaj.worker.services import Services
@@ -35,7 +35,11 @@ class Keeping:
         self._state, self._services = state, services
         self.environment = LiveEnvironment(services.environments, row)
         self.privacy = Privacy(services.blobs, services.cipher, row.id, code.find)
+        self.privacy.on_secrets = self.environment.mask
         self._importer = code.find
+        self._has_private_values = state.graph.has_private_steps or bool(
+            state.guards & HIDDEN.keys()
+        )
         self.values = self.values_of(state)
 
     def values_of(self, state: RunState) -> RunValues:
@@ -47,12 +51,17 @@ class Keeping:
         )
 
     def rules(self, step: Step) -> Rules:
-        return Rules(step.schema, step.save, self._state.graph.reducers)
+        return Rules(step.schema, step.save, self._state.graph.reducers, step.routes)
 
     @property
     def is_guarded(self) -> bool:
         """Whether an output may be private, and so must be looked at before it is stored."""
-        return self._state.graph.has_private_steps or bool(self.environment.secrets)
+        environment = self.environment
+        return (
+            self._has_private_values
+            or bool(environment.secrets or environment.masker)
+            or "secret" in self._state.guards
+        )
 
     @property
     def blobs_for_output(self) -> LocalBlobs | PrivateBlobs:
@@ -96,9 +105,11 @@ class Keeping:
             return None
         return Encoded(stored, Schema(stored.schema, self._state.schemas[stored.schema]), {})
 
-    async def store(self, value: Any, how: Record) -> Stored:
-        """A value that no step returned, such as a block's items."""
-        where = (self.blobs_for_output, self._state.id)
+    async def store(self, value: Any, how: Record, is_foreign: bool = False) -> Stored:
+        """A value that no function returned, such as a block's items or another run's output."""
+        self._has_private_values |= how != "full"
+        blobs = self.blobs_for_output
+        where = (OwnBlobs(blobs, self._state.id) if is_foreign else blobs, self._state.id)
         if is_small(value) and not self.is_guarded:
             return self.adopt(encode(value, *where))
         if (known := self.as_stored(value)) and (how == "full" or known.stored.guard in HIDDEN):
@@ -110,7 +121,7 @@ class Keeping:
     def record_of(self, scope: Scope, node: Node | None, references: Iterable[Reference]) -> Record:
         """For what is rendered from these references. It is private if anything in it is."""
         owner = node or scope.owner
-        if not self._state.graph.has_private_steps or (owner and owner.step.record != "full"):
+        if not self._has_private_values or (owner and owner.step.record != "full"):
             return owner.step.record if owner else "full"
         seen = stored_within(sources_seen(scope, node, references))
         return "sealed" if any(stored.guard in HIDDEN for stored in seen) else "full"
@@ -121,6 +132,14 @@ class Keeping:
 
     def shown_error(self, error: StepError, how: Record) -> StepError:
         return shown_error(error, how, self.environment.masker)
+
+    def require_plain_keys(self, step: Step, keys: tuple[str, ...]) -> None:
+        """State keys are names, and are stored and shown whatever their values are."""
+        for key in keys if step.save == "*" else ():
+            if self.masked(key) != key or (step.record != "full" and not key.isidentifier()):
+                raise SaveError(
+                    "A key of its output holds private data, and state keys are not hidden. Save it under one name."
+                )
 
     def shown_trace(self, trace: e.Trace, how: Record) -> e.Trace:
         """A path that cannot be kept matches no file later, so the step is not reused."""
@@ -133,7 +152,7 @@ class Keeping:
         return replace(trace, files=tuple(files))
 
     def forget_spent_inputs(self, node: Node) -> None:
-        if node.step.kind == "router":  # It passes them on.
+        if node.step.type and node.step.type.passes_data:
             return
         for edge in node.step.edges:
             if len(edge.source.children) == 1:

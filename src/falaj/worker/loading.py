@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import msgspec
 
-from falaj.contract.errors import NotFoundError
+from falaj.contract.errors import NotFoundError, suggest
 from falaj.definition.version import Version, load_version
 from falaj.machine.entries import Entry, unpack_entries
 from falaj.machine.fold import replay
 from falaj.machine.state import RunState
+from falaj.storage import queries
+from falaj.storage.catalogue import Catalogue
 from falaj.storage.rows import RunRow
 from falaj.storage.store import Store
 
@@ -40,9 +42,28 @@ class Loader:
             del self._versions[next(iter(self._versions))]
 
     async def version(self, row: RunRow) -> Version:
-        version = self._versions.get(row.version)
+        return await self.version_by_key(row.version)
+
+    async def published(
+        self, catalogue: Catalogue, workspace: str, environment: str, name: str
+    ) -> Version:
+        key = (
+            await catalogue.current_key(workspace, environment, name)
+            if name.isprintable()
+            else None
+        )
+        if key is None:
+            names = [
+                published.name for published in await catalogue.all_current(workspace, environment)
+            ]
+            advice = suggest(name, names, "Publish it with `falaj publish FILE`, or name a file.")
+            raise NotFoundError(f"No pipeline {name!r} is published in {environment!r}. {advice}")
+        return await self.version_by_key(key)
+
+    async def version_by_key(self, key: str) -> Version:
+        version = self._versions.get(key)
         if version is None:
-            version = await asyncio.to_thread(load_version, await self._store.version(row.version))
+            version = await asyncio.to_thread(load_version, await self._store.version(key))
         self.remember(version)
         return version
 
@@ -56,7 +77,12 @@ class Loader:
         version, entries = await self.version(row), await self.entries(row)
         return Loaded(row, version, replay(row.id, version.graph, entries))
 
+    async def reruns_of(self, first: int) -> list[int]:
+        """The run, its reruns, theirs, and so on."""
+        return [row[0] for row in await self._store.rows(queries.RERUN_FAMILY, first)]
+
     async def load_number(self, number: int) -> Loaded:
         row = await self._store.run(number)
-        assert row is not None  # A run is kept for as long as a rerun of it is.
+        if row is None:
+            raise NotFoundError("The run has been pruned.")
         return await self.load(row)

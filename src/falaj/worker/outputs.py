@@ -27,6 +27,7 @@ class Rules(msgspec.Struct, frozen=True, gc=False):
     schema: Any
     save: str | None
     reducers: dict[str, Reducer]
+    routes: tuple[str, ...] = ()
 
     def check(self, value: Any) -> None:
         """`value` is in its shared form, with tables as handles."""

@@ -21,6 +21,7 @@ from falaj.values.encode import is_small
 from falaj.worker.in_process import Request, converse, pack
 from falaj.worker.invocation import Invocation
 from falaj.worker.outputs import Kept
+from falaj.worker.reports import Report, Reports
 from falaj.worker.run_values import is_heavy
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ CRASHES_BEFORE_ISOLATION = 3
 
 _ENVIRONMENT = frozenset({"vars", "secrets"})
 
-Outcome = tuple[Kept, Trace] | Fault
+Outcome = tuple[Kept, Trace, str | None] | Fault
+"""The output, what it depended on, and the route taken."""
 
 
 def patterns_read(step: Step, names: Names) -> list[str]:
@@ -48,6 +50,7 @@ class Performance:
     __slots__ = (
         "_lines",
         "_node",
+        "_reports",
         "_run",
         "_view",
         "invocation",
@@ -66,6 +69,7 @@ class Performance:
         self._run, self._node, self._lines = run, node, 0
         self._view = run.view(node.scope, node)
         self.reads: list[str] = []
+        self._reports: Reports | None = None
         self.invocation = Invocation(
             run.state.id,
             node.path,
@@ -76,15 +80,32 @@ class Performance:
             self._view.offered,
             self._view,
             self._write_log,
+            self._report,
         )
+
+    def _report(self, report: Report) -> Awaitable[None]:
+        if self._reports is None:
+            self._reports = Reports(self._run, self._node)
+            self._reports.is_closed = (
+                self._node.status != "running" or self._node.attempts != self.invocation.attempt
+            )
+        return self._reports.send(report)
+
+    async def settle_reports(self) -> None:
+        if self._reports:
+            await self._reports.drain()
+
+    def close(self) -> None:
+        self.invocation.cancelled = True
+        if self._reports:
+            self._reports.is_closed = True
 
     def _write_log(self, level: str, text: str) -> None:
         self._lines += 1
         if self._lines == MAX_LOG_LINES + 1:
             level, text = "warning", f"Lines after the first {MAX_LOG_LINES:,} are not kept."
-        if self._lines <= MAX_LOG_LINES + 1 and self._node.step.record == "full":
-            text = self._run.keeping.masked(text)
-            self._run.log(self._node.path, self.invocation.attempt, level, text)
+        if self._lines <= MAX_LOG_LINES + 1:
+            self._run.log_for(self._node, level, text, self.invocation.attempt)
 
     async def render(self) -> None:
         step = self._node.step
@@ -98,6 +119,12 @@ class Performance:
         self.settings = step.settings or validate_settings(step.type, self.written)
         if step.reads:
             self.reads = patterns_read(step, self._view)
+
+    async def decide(self) -> Any:
+        """Call the function of a step that steers the run."""
+        self.invocation.bind(self.type, self.settings, self._run.code)
+        positional, keywords = self.invocation.arguments()
+        return await self.type.function(*positional, **keywords)
 
     async def _off_loop_if_heavy(self, function: Any, *arguments: Any) -> Any:
         if self._run.state.blobs and is_heavy(self._view.data_source):
@@ -126,13 +153,17 @@ class Performance:
             await run.keeping.load_environment("secrets" in invocation.signature.names)
         invocation.blobs = run.keeping.blobs_for_output
         if invocation.signature.is_async:
-            return await self._on_loop(about_to_call, has_returned), invocation.trace()
+            return (
+                await self._on_loop(about_to_call, has_returned),
+                invocation.trace(),
+                invocation.route,
+            )
         if step.must_be_stoppable and not stand_in:
             return await self._in_process(about_to_call)
         async with services.thread_slots:
             await about_to_call()
             kept = await services.threads.call(invocation.run_blocking)
-        return kept if isinstance(kept, Fault) else (kept, invocation.trace())
+        return kept if isinstance(kept, Fault) else (kept, invocation.trace(), invocation.route)
 
     def _at_hand(self) -> StepAtHand:
         node, attempt = self._node, self.invocation.attempt
@@ -164,7 +195,9 @@ class Performance:
         await about_to_call()
         printed = invocation.capture_prints()
         try:
-            value = await invocation.signature.function(*positional, **keywords)
+            value = await invocation.result_of(
+                invocation.signature.function(*positional, **keywords)
+            )
             has_returned()
             if is_small(value):
                 return invocation.keep(value)
@@ -175,7 +208,12 @@ class Performance:
 
     def _keep_large(self, value: Any) -> Kept:
         step, keeping = self._node.step, self._run.keeping
-        if step.schema is None and (known := keeping.as_stored(value)) and not known.stored.guard:
+        if (
+            step.schema is None
+            and not step.routes
+            and (known := keeping.as_stored(value))
+            and not known.stored.guard
+        ):
             return known, keeping.rules(step).saved_keys(value)
         return self.invocation.keep(value)
 
@@ -194,7 +232,9 @@ class Performance:
         child = await services.processes.acquire()
         try:
             await about_to_call()
-            outcome = await converse(child, request, self._view, self._write_log, services.threads)
+            outcome = await converse(
+                child, request, self._view, self._write_log, self._report, services.threads
+            )
         except BaseException as raised:
             services.processes.discard(child)
             self.invocation.remove_scratch()
@@ -216,7 +256,7 @@ class Performance:
             uses=self.type.name,
             step_module=self.type.function.__module__,
             settings=settings,
-            rules=pack([rules.schema, rules.save, rules.reducers]),
+            rules=pack([rules.schema, rules.save, rules.reducers, rules.routes]),
             offered=self._view.offered,
             origin=run.version.origin,
             blobs=str(run.services.blobs.root),

@@ -4,11 +4,15 @@ import asyncio
 import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
+from falaj.contract.errors import NotFoundError
 from falaj.machine.sources import Item
 from falaj.machine.state import Block, Node, RunState, Scope
-from falaj.storage.database import UnavailableError
+from falaj.storage.database import until_available
+from falaj.storage.rows import RunRow
 from falaj.values.fingerprint import Fingerprints
 from falaj.worker.loading import Loaded, Loader
 from falaj.worker.run_values import RunValues
@@ -26,14 +30,15 @@ class Precedents:
     def __init__(
         self,
         values: RunValues,
-        first: int,
+        row: RunRow,
         loader: Loader,
         values_of: Callable[[RunState], RunValues],
         fingerprints: Fingerprints,
     ) -> None:
         self._values, self._loader, self._values_of = values, loader, values_of
         self._fingerprints = fingerprints
-        self._next: int | None = first
+        self._own, self._next = row.number, row.rerun_of
+        self._relatives: list[Past] | None = None
         self._chain: list[Past] = []
         self._loading, self._matching = asyncio.Lock(), threading.Lock()
         self._matches: dict[tuple[Block, Block], dict[int, int]] = {}
@@ -45,14 +50,26 @@ class Precedents:
             yield self._chain[at]
             at += 1
 
+    async def relatives(self) -> list[Past]:
+        """The other reruns of this run and of those behind it, which may have gone further."""
+        line = [self._own, *[past.loaded.row.number async for past in self.chain()]]
+        async with self._loading:
+            if self._relatives is None:
+                found = []
+                for number in await until_available(partial(self._loader.reruns_of, line[-1])):
+                    with suppress(NotFoundError):  # It has just been pruned.
+                        if number not in line:
+                            loaded = await until_available(
+                                partial(self._loader.load_number, number)
+                            )
+                            found.append(Past(loaded, self._values_of(loaded.state)))
+                self._relatives = found
+        return self._relatives
+
     async def _extend_to(self, at: int) -> bool:
         async with self._loading:
             while at >= len(self._chain) and self._next is not None:
-                try:
-                    loaded = await self._loader.load_number(self._next)
-                except UnavailableError:
-                    await asyncio.sleep(0.2)
-                    continue
+                loaded = await until_available(partial(self._loader.load_number, self._next))
                 self._next = loaded.row.rerun_of
                 self._chain.append(Past(loaded, self._values_of(loaded.state)))
         return at < len(self._chain)
@@ -67,7 +84,9 @@ class Precedents:
                 return old
             if old.block is None or outer.block is None:
                 return None
-            index = self._matched(past, old.block, outer.block).get(inner.scope.index)
+            index: int | None = inner.scope.index
+            if not (old.block.is_loop or outer.block.is_loop):
+                index = self._matched(past, old.block, outer.block).get(inner.scope.index)
             if index is None or index >= len(old.block.items):
                 return None
             scope = old.block.items[index]
@@ -85,6 +104,7 @@ class Precedents:
 
     def _prints(self, values: RunValues, block: Block) -> list[bytes]:
         opened = block.opened
+        assert opened.items is not None
         items = (values.get(Item(opened.items, at, opened.batch)) for at in range(opened.count))
         return [self._fingerprints.of(item) for item in items]
 

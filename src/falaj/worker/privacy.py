@@ -1,5 +1,7 @@
 """Keeping a run's private values out of the store, and reading them back for its steps."""
 
+from collections.abc import Callable
+
 import msgspec
 from msgspec.structs import replace
 
@@ -10,13 +12,16 @@ from falaj.storage.cipher import Cipher
 from falaj.storage.private_blobs import PrivateBlobs, SealingBlobs
 from falaj.values.classes import Importer
 from falaj.values.decode import Reader
-from falaj.values.encode import Encoded, encode
+from falaj.values.encode import Encoded, encode, encode_inline
 from falaj.values.fingerprint import Fingerprints
 from falaj.values.masking import Masker
+from falaj.values.shapes import Schema
 from falaj.values.stored import HIDDEN, Guard, Stored
 
 TrueForm = tuple[Stored, bytes]
 """A value and its schema."""
+_Sealed = tuple[Stored, bytes, list[str]]
+"""The same, and the secrets of that time, which must stay masked after they are replaced."""
 
 
 class Privacy:
@@ -25,6 +30,7 @@ class Privacy:
     ) -> None:
         self.blobs = PrivateBlobs(store, cipher)
         self._store, self._cipher, self._run_id, self._importer = store, cipher, run_id, importer
+        self.on_secrets: Callable[[list[str]], None] = lambda _: None
         self._unrecorded: dict[bytes, TrueForm] = {}
 
     def unguard(self, stored: Stored) -> TrueForm | None:
@@ -32,14 +38,23 @@ class Privacy:
             return self._unrecorded.get(stored.private)
         if not stored.private:  # An export leaves it out.
             return None
-        return msgspec.msgpack.decode(self._cipher.open(stored.private), type=TrueForm)
+        inner, schema, secrets = msgspec.msgpack.decode(
+            self._cipher.open(stored.private), type=_Sealed
+        )
+        self.on_secrets(secrets)
+        return inner, schema
 
     def has_lost(self, stored: Stored) -> bool:
         """Whether it was recorded nowhere, and this process has not computed it."""
         return stored.guard == "none" and stored.private not in self._unrecorded
 
-    def protect(self, encoded: Encoded, record: Record, masker: Masker) -> Encoded:
-        """From a value encoded with `self.blobs` to what the journal may hold."""
+    def protect(
+        self, encoded: Encoded, record: Record, masker: Masker, keeps_keys: bool = False
+    ) -> Encoded:
+        """From a value encoded with `self.blobs` to what the journal may hold.
+
+        With `keeps_keys`, a sealed mapping is shown as one, which a run's inputs must be.
+        """
         stored, schema = encoded.stored, encoded.schema
         value = Reader(self.blobs, {schema.hash: schema.json}, self._importer, encoded.frames).read(
             stored
@@ -49,9 +64,13 @@ class Privacy:
             self._unrecorded[digest] = (stored, schema.json)
             return self._guarded(HIDDEN[record], record, digest, ())
         shown = HIDDEN[record] if record == "sealed" else masker.value(value) if masker else value
+        if keeps_keys and record == "sealed":
+            shown = dict.fromkeys(value, shown)
         if shown is not value:
             inner = encode(value, SealingBlobs(self.blobs, self._cipher), self._run_id)
-            sealed = self._cipher.seal(msgspec.msgpack.encode((inner.stored, inner.schema.json)))
+            sealed = self._cipher.seal(
+                msgspec.msgpack.encode((inner.stored, inner.schema.json, masker.secrets))
+            )
             encoded = self._guarded(
                 shown, "secret" if record == "full" else record, sealed, inner.stored.blobs
             )
@@ -74,6 +93,13 @@ class Privacy:
         for key in stored.blobs:
             if key.startswith(f"{TEMPORARY}/") and key not in in_use:
                 self.blobs.path(key).unlink(missing_ok=True)
+
+
+def seal_inline(stored: Stored, schema: bytes, cipher: Cipher) -> tuple[Stored, Schema]:
+    """For a message, which has no blobs."""
+    data, shown = encode_inline(HIDDEN["sealed"])
+    private = cipher.seal(msgspec.msgpack.encode((stored, schema, [])))
+    return Stored(shown.hash, data, guard="sealed", private=private), shown
 
 
 def shown_error(error: StepError, record: Record, masker: Masker) -> StepError:

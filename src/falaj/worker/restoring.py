@@ -29,6 +29,7 @@ class Restorer:
     def __init__(self, run: Carried) -> None:
         self._run = run
         self._one_at_a_time = asyncio.Lock()
+        self.served: set[Node] = set()
         self._lost: dict[bytes, Node] = {}
         for node in run.state.nodes.values() if run.state.graph.has_private_steps else ():
             output = node.result and node.result.output
@@ -61,6 +62,8 @@ class Restorer:
     async def _may_read(self, node: Node) -> list[Source]:
         step = node.step
         references: set[Reference] = {*step.references, *step.condition_references}
+        if step.kind == "end":
+            references.add(("data", None))
         if step.kind == "task":
             references |= await self._read_by_code(node)
         return list(sources_seen(node.scope, node, references))
@@ -69,7 +72,7 @@ class Restorer:
         written, type = node.step.written_settings, node.step.type
         if type is None:
             return set()
-        text = " ".join(str(written.get(name, "")) for name in type.verbatim)
+        text = " ".join(str(written.get(name, "")) for name in node.step.verbatim)
         function = type.function
         if type.delegates and "function" in written:
             function = await self._run.services.threads.call(

@@ -27,9 +27,14 @@ def is_missing(stored: Stored, blobs: LocalBlobs) -> bool:
     return was_left_out or not all(blobs.path(key).exists() for key in stored.blobs)
 
 
+def was_undone(node: Node) -> bool:
+    """By its own compensation, or that of a block around it."""
+    return any(outer.extras and outer.extras.is_undone for outer in node.lineage())
+
+
 def may_have_happened(node: Node) -> bool:
     if node.result:
-        return node.result.instead != "dry_run"
+        return node.result.instead != "dry_run" and not was_undone(node)
     return node.unknown or node.status == "running"
 
 
@@ -42,10 +47,10 @@ def repeat_question(path: str, run_id: str, because: str) -> str:
 
 
 class Reuse:
-    def __init__(self, run: Carried, first: int) -> None:
+    def __init__(self, run: Carried) -> None:
         self._run, self._prints = run, Fingerprints()
         self._precedents = Precedents(
-            run.values, first, run.services.loader, run.keeping.values_of, self._prints
+            run.values, run.row, run.services.loader, run.keeping.values_of, self._prints
         )
 
     async def inherit(self) -> None:
@@ -60,6 +65,21 @@ class Reuse:
             if configured and configured.secrets:
                 await keeping.load_environment(with_secrets=True)
             break
+
+    def covers(self, node: Node) -> bool:
+        """A child is never reused whole: the new one is a rerun of the old."""
+        step = node.step
+        starts_runs = step.type is not None and step.type.starts_runs
+        if self._run.row.rerun_of is None and step.effect != "once":
+            return False
+        return step.kind in ("task", "wait") and not (starts_runs or node.scope.is_aside)
+
+    async def earlier_child(self, node: Node) -> str | None:
+        async for past in self._precedents.chain():
+            old = None if node.scope.is_aside else await self._counterpart(past, node)
+            if old and old.more.child:
+                return None if was_undone(old) else old.more.child
+        return None
 
     async def judge(self, node: Node) -> e.Completed | e.Held | str:
         """The entry that reuses it, the question to ask first, or the reason why it runs."""
@@ -85,9 +105,17 @@ class Reuse:
                 return e.Held(
                     run.now(), node.path, repeat_question(node.path, past.loaded.row.id, because)
                 )
-            if has_happened or not is_once:
+            if has_happened or not is_once or was_undone(old):
                 break
-        return because or "it has not run before"
+        if is_once and not (may_repeat(run.state, node) or run.state.options.dry_run):
+            for past in await self._precedents.relatives():
+                old = await self._counterpart(past, node)
+                if old and may_have_happened(old) and not (old.result and old.result.reused):
+                    question = repeat_question(
+                        node.path, past.loaded.row.id, "this run has not done it"
+                    )
+                    return e.Held(run.now(), node.path, question)
+        return because or ("it has not run before" if run.row.rerun_of else "")
 
     async def _counterpart(self, past: Past, node: Node) -> Node | None:
         if node.scope.owner is None:
@@ -101,13 +129,15 @@ class Reuse:
             return "it was asked to repeat"
         if is_rewound(state.graph, node.path, state.options.rewind_to):
             return "the run was rewound to it, or to a step before it"
-        if result is None or result.output is None:
+        if result is None:
             return "its outcome is unknown" if may_have_happened(old) else "it did not complete"
         if result.instead == "replaced" and step.effect != "once":
             return "its output was given by hand"
-        if result.output.guard == "none":
+        if was_undone(old):
+            return "it was undone by a compensation"
+        if result.output and result.output.guard == "none":
             return "its output is not recorded"
-        if is_missing(result.output, self._run.services.blobs):
+        if result.output and is_missing(result.output, self._run.services.blobs):
             return "its stored output is missing"
         if change := Comparison(self._run, node, past, old, self._prints).first_change():
             return change
@@ -117,9 +147,11 @@ class Reuse:
             old.step.save,
             past.loaded.state.graph.reducers,
         ):
-            return result.saved
+            if result.output or not step.save:
+                return result.saved
+            return "what it saves may have changed"
         try:
-            value = past.values.get(result.output)
+            value = past.values.get(old.output)
             rules.check(value)
             return rules.saved_keys(value)
         except (SchemaError, SaveError):
@@ -127,9 +159,12 @@ class Reuse:
 
     def _reused(self, node: Node, past: Past, old: Node, saved: tuple[str, ...]) -> e.Completed:
         result = old.result
-        assert result is not None and result.output is not None
-        schema = Schema(result.output.schema, past.loaded.state.schemas[result.output.schema])
-        output = self._run.keeping.adopt(Encoded(result.output, schema, {}))
+        assert result is not None
+        output = result.output
+        if output:
+            self._run.keeping.adopt(
+                Encoded(output, Schema(output.schema, past.loaded.state.schemas[output.schema]), {})
+            )
         origin = result.reused or e.Reused(past.loaded.row.id, result.at)
         return e.Completed(
             self._run.now(),
@@ -137,6 +172,7 @@ class Reuse:
             output,
             saved,
             result.trace,
-            reused=origin,
-            instead=result.instead,
+            result.route,
+            origin,
+            result.instead,
         )

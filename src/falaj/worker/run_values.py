@@ -1,11 +1,12 @@
 """Reads one run's values. They are shared between its steps, so nothing may change them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from falaj.machine.ancestry import visible_positions
-from falaj.machine.reducers import Concealed, fault_in_write, fold_writes
+from falaj.machine.reducers import Concealed, Folded, fault_in_write, fold_writes
 from falaj.machine.saves import savers
+from falaj.machine.scopes import start_depth
 from falaj.machine.sources import Gathered, Item, Listed, Plain, Source
 from falaj.machine.state import Node, RunState, Scope
 from falaj.values.decode import Reader
@@ -16,7 +17,7 @@ CHEAP_BYTES = 256
 MAX_DECODED = 32
 MAX_FOLDS = 256
 
-Fold = tuple[int, dict[str, Any]]
+Fold = tuple[int, Folded]
 """The positions that were folded, and the state after them."""
 
 
@@ -35,6 +36,7 @@ class RunValues:
         self.reader = reader
         self._decoded: dict[int, tuple[Source, Any]] = {}
         self._folds: dict[Node | Scope, Fold] = {}
+        self._before_round: dict[Scope, Folded] = {}
 
     def get(self, source: Source) -> Any:
         if type(source) is Stored and _is_cheap(source):
@@ -81,15 +83,35 @@ class RunValues:
 
     def state_at(self, scope: Scope, node: Node | None) -> dict[str, Any]:
         """The inputs, and what the node's ancestors saved. With no node, what all steps saved."""
+        undone = scope.undoes
+        if scope.beside:
+            scope, node = (undone.scope, undone) if undone else (scope.beside, None)
+        folded = self._fold(scope, node)
+        if undone:
+            folded = self._after(folded, savers(scope, scope.savers & 1 << undone.step.position))
+        reach = self.state.graph.prune_state_after
+        if reach is None:
+            return folded.values
+        return folded.seen_from(1 + (start_depth(node) if node else scope.end_depth), reach)
+
+    def _fold(self, scope: Scope, node: Node | None) -> Folded:
         wanted = scope.savers and scope.savers & visible_positions(scope, node)
-        done, state = self._nearest_fold(scope, node, wanted)
+        done, folded = self._nearest_fold(scope, node, wanted)
         if done != wanted:
-            writes = self._writes(scope, wanted ^ done)
-            state = fold_writes(state, writes, self.state.graph.reducers)
+            folded = self._after(folded, savers(scope, wanted ^ done))
         if node is not None and wanted:
-            _remember(self._folds, node, (wanted, state), MAX_FOLDS)
-            _remember(self._folds, scope, (wanted, state), MAX_FOLDS)
-        return state
+            _remember(self._folds, node, (wanted, folded), MAX_FOLDS)
+            _remember(self._folds, scope, (wanted, folded), MAX_FOLDS)
+        return folded
+
+    def _after(self, before: Folded, writers: Iterable[Node]) -> Folded:
+        graph = self.state.graph
+        writes = (
+            (key, value, n.depth)
+            for n in writers
+            for key, value in self.writes(n, n.output, n.saved)
+        )
+        return fold_writes(before, writes, graph.reducers, graph.prune_state_after)
 
     def _nearest_fold(self, scope: Scope, node: Node | None, wanted: int) -> Fold:
         """Going on from an earlier step's fold keeps a long chain linear."""
@@ -104,19 +126,35 @@ class RunValues:
                     best = fold
         if best:
             return best
-        owner = scope.owner
-        return 0, self.state_at(owner.scope, owner) if owner else self._kept(scope.data)
+        return 0, self._before(scope)
 
-    def _writes(self, scope: Scope, positions: int) -> Iterator[tuple[str, Any]]:
-        for node in savers(scope, positions):
-            output = self._part(node.output)
-            if isinstance(node.output, Stored) and node.output.guard and not self.reader.unguard:
-                yield from self._shown_writes(node, node.output.guard, output)
-            elif node.step.save == "*":
-                fields = output if isinstance(output, dict) else dict(output)
-                yield from ((key, fields[key]) for key in node.saved)
-            else:
-                yield node.saved[0], output
+    def _before(self, scope: Scope) -> Folded:
+        owner = scope.owner
+        if owner is None:
+            return Folded(self._kept(scope.data), {})
+        if not (owner.block and owner.block.is_loop and scope.index):
+            return self._fold(owner.scope, owner)
+        folded = self._before_round.get(scope)
+        if folded is None:
+            rounds, start = owner.block.items, scope.index - 1
+            if (folded := self._before_round.get(rounds[start])) is None:
+                folded, start = self._fold(owner.scope, owner), 0
+            folded = self._after(
+                folded, (n for r in rounds[start : scope.index] for n in savers(r, r.savers))
+            )
+        _remember(self._before_round, scope, folded, MAX_FOLDS)
+        return folded
+
+    def writes(
+        self, node: Node, source: Source, keys: tuple[str, ...]
+    ) -> Iterable[tuple[str, Any]]:
+        output = self._part(source)
+        if isinstance(source, Stored) and source.guard and not self.reader.unguard:
+            return self._shown_writes(node, source.guard, output)
+        if node.step.save != "*":
+            return [(keys[0], output)]
+        fields = output if isinstance(output, dict) else dict(output)
+        return [(key, fields[key]) for key in keys]
 
     def _shown_writes(self, node: Node, guard: Guard, shown: Any) -> Iterator[tuple[str, Any]]:
         concealed = Concealed(HIDDEN.get(guard, MASK))

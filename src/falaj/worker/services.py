@@ -1,9 +1,10 @@
 """What the runs in one worker share."""
 
 import asyncio
+import threading
 from collections.abc import Coroutine
 from contextvars import copy_context
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from falaj.contract.clock import Clock
 from falaj.contract.stand_ins import StandIns
@@ -12,11 +13,17 @@ from falaj.execution.threads import Threads
 from falaj.worker.held_frames import HeldFrames
 from falaj.worker.lease import Lease
 from falaj.worker.stores import Stores
+from falaj.worker.throttling import Throttles
+
+if TYPE_CHECKING:
+    from falaj.worker.worker import Worker
 
 MAX_SYNC_STEPS = 512
 
 
 class Services:
+    worker: "Worker"
+
     def __init__(
         self, stores: Stores, clock: Clock, lease: Lease, stand_ins: StandIns | None
     ) -> None:
@@ -25,9 +32,11 @@ class Services:
             stores.cipher,
             stores.environments,
         )
-        self.loader, self.committer = stores.loader, stores.committer
+        self.stores, self.loader, self.committer = stores, stores.loader, stores.committer
+        self.throttles = Throttles(stores, clock, self.spawn)
         self.clock, self.lease, self.stand_ins = clock, lease, stand_ins
         self.loop = asyncio.get_running_loop()
+        self.loop_thread = threading.get_ident()
         self.threads = Threads()
         self.thread_slots = asyncio.Semaphore(MAX_SYNC_STEPS)
         self.processes = Processes("falaj.worker.child")

@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
+import logging
+
+from falaj.contract.results import StepError
 from falaj.definition.document import Record
-from falaj.execution.faults import Fault
+from falaj.execution.faults import Fault, describe_fault
 from falaj.machine import entries as e
 from falaj.machine.ancestry import sources_seen
 from falaj.machine.failures import failure
 from falaj.machine.fold import derived_output
-from falaj.machine.sources import stored_within
+from falaj.machine.sources import NULL, stored_within
 from falaj.machine.state import Node, Scope
 from falaj.values.stored import HIDDEN
-from falaj.worker.attempt import finish
+from falaj.worker.finishing import finish
 from falaj.worker.job import Job
+
+logger = logging.getLogger("falaj")
 
 
 class Prepare(Job):
     """Load what a run's templates and conditions need, before any is rendered."""
 
     __slots__ = ()
+    is_shielded = True
 
     async def work(self) -> None:
         run, state = self.run, self.run.state
         try:
             if run.reuse:
                 await run.reuse.inherit()
-            has_used_secrets = bool(state.configured and state.configured.secrets)
+            has_used_secrets = "secret" in state.guards or bool(
+                state.configured and state.configured.secrets
+            )
             await run.keeping.load_environment(
                 has_used_secrets or "secrets" in state.graph.names_used
             )
@@ -41,8 +49,75 @@ class Restore(Job):
 
     async def work(self) -> None:
         await self.run.restorer.restore_for(self.subject)
-        self.run.restored.add(self.subject)
+        self.run.restorer.served.add(self.subject)
         self.run.state.agenda.append(self.subject)
+
+
+class Recall(Job):
+    """Cancel one step's child, or all the run's."""
+
+    __slots__ = ()
+    is_shielded = True
+
+    async def work(self) -> e.Entry:
+        run, subject = self.run, self.subject
+        if isinstance(subject, Scope):
+            await run.children.recall()
+        else:
+            await run.children.recall([subject.more.child or ""])
+        return self._done()
+
+    def on_fault(self, fault: Fault) -> e.Entry:
+        logger.warning("Run %s could not cancel a child: %s", self.run.row.id, fault.error.message)
+        return self._done()
+
+    def _done(self) -> e.Entry:
+        now = self.run.now()
+        return (
+            e.Recalled(now)
+            if isinstance(self.subject, Scope)
+            else e.Cancelled(now, self.subject.path)
+        )
+
+
+class JudgeRound(Job):
+    """Ask a loop's `until` of the round that has just ended."""
+
+    __slots__ = ()
+    subject: Node
+
+    async def work(self) -> e.Entry:
+        await self.run.restorer.restore(
+            sources_seen(self._round, None, self.subject.step.deferred_references)
+        )
+        return self.verdict()
+
+    @property
+    def _round(self) -> Scope:
+        assert self.subject.block is not None
+        return self.subject.block.items[-1]
+
+    def verdict(self) -> e.Entry:
+        run, node, last = self.run, self.subject, self._round
+        assert node.block is not None
+        opened, view = node.block.opened, run.view(last, None)
+        try:
+            is_met = node.step.deferred["until"](
+                lambda name: run.values.get(last.output or NULL) if name == "output" else view(name)
+            )
+        except Exception as raised:
+            return self.on_fault(describe_fault(node.path, raised))
+        is_last = node.block.count >= (opened.most_rounds or 0)
+        if is_met or not (is_last and opened.fails_at_most):
+            return e.Looped(run.now(), node.path, is_met or is_last)
+        message = f"Its 'until' was still false after {node.block.count} rounds."
+        message += " Raise 'max', or set 'on_max: continue'."
+        return e.Failed(run.now(), node.path, StepError(node.path, "TooManyRounds", message))
+
+    def on_fault(self, fault: Fault) -> e.Entry:
+        keeping, node = self.run.keeping, self.subject
+        how = keeping.record_of(self._round, None, node.step.deferred_references)
+        return e.Failed(self.run.now(), node.path, keeping.shown_error(fault.error, how))
 
 
 class FinishBlock(Job):

@@ -1,8 +1,11 @@
 """Everything that a process keeps runs in, whether or not it is a worker."""
 
+from falaj.storage.allowances import Allowances
 from falaj.storage.blobs import LocalBlobs
+from falaj.storage.catalogue import Catalogue
 from falaj.storage.cipher import Cipher
 from falaj.storage.environments import Environments
+from falaj.storage.inbox import Inbox
 from falaj.storage.pruning import Pruner
 from falaj.storage.store import Store
 from falaj.worker.committer import Committer
@@ -14,5 +17,10 @@ class Stores:
         self.store, self.blobs, self.cipher = store, blobs, cipher
         self.environments = Environments(store, cipher)
         self.pruner = Pruner(store, blobs)
+        self.inbox, self.allowances, self.catalogue = (
+            Inbox(store),
+            Allowances(store),
+            Catalogue(store),
+        )
         self.loader = Loader(store)
         self.committer = Committer(store)

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any, Protocol
 
 from falaj.definition.reference_checks import ITEM_NAMES, NAMES
-from falaj.machine.ancestry import ancestors, find_ancestor, levels
+from falaj.machine.ancestry import ancestors, find_ancestor, levels, nearest_item
 from falaj.machine.edges import carried, data_of
 from falaj.machine.scopes import implied_output
 from falaj.machine.sources import NULL, Source, error_source
@@ -14,7 +14,8 @@ from falaj.values.private_copy import LazyMapping
 from falaj.worker.run_values import RunValues
 
 _OFFERED = (*NAMES, "ctx")
-_OFFERED_IN_BLOCK = (*_OFFERED, *ITEM_NAMES)
+_OFFERED_IN_LOOP = (*_OFFERED, "index")
+_OFFERED_IN_ITEM = (*_OFFERED, *ITEM_NAMES)
 
 
 def idempotency_key(run_id: str, path: str) -> str:
@@ -43,7 +44,27 @@ class View:
 
     @property
     def offered(self) -> tuple[str, ...]:
-        return _OFFERED_IN_BLOCK if self._scope.owner else _OFFERED
+        if self._home.owner is None:
+            return _OFFERED
+        return _OFFERED_IN_ITEM if self._item else _OFFERED_IN_LOOP
+
+    @property
+    def _home(self) -> Scope:
+        """A compensation sees what the step that it undoes saw."""
+        return self._scope.undoes.scope if self._scope.undoes else self._scope
+
+    @property
+    def _item(self) -> Scope | None:
+        home = self._home
+        block = home.owner and home.owner.block
+        return home if block and not block.is_loop else nearest_item(levels(home, None))
+
+    @property
+    def key(self) -> str:
+        ancestry = self._state.options.ancestry
+        return idempotency_key(
+            (ancestry and ancestry.first_try) or self._state.id, (self._node or self._scope).path
+        )
 
     @property
     def data_source(self) -> Source:
@@ -55,13 +76,14 @@ class View:
             case "data":
                 return values.get(self.data_source)
             case "item":
-                return values.get(scope.data)
+                item = self._item
+                return values.get(item.data) if item else None
             case "state":
                 return values.state_at(scope, self._node)
             case "inputs":
                 return values.get(state.root.data)
             case "index":
-                return scope.index
+                return self._home.index
             case "steps":
                 return self._ancestors(lambda _: True, lambda node: node.output)
             case "errors":
@@ -80,7 +102,7 @@ class View:
                     "scheduled_at": None,
                 }
             case "idempotency_key":
-                return idempotency_key(state.id, (self._node or scope).path)
+                return self.key
             case "vars":
                 known = self._environment.variables
                 return _named(known, known.__getitem__, "falaj var set NAME VALUE")
@@ -90,6 +112,11 @@ class View:
                     self._environment.secret,
                     "falaj secret set NAME",
                 )
+            case "last_checkpoint":
+                checkpoint = self._node.more.checkpoint if self._node else None
+                return values.get(checkpoint) if checkpoint else None
+            case "chunks":
+                return [values.get(chunk) for chunk in self._node.more.chunks] if self._node else []
             case "event":
                 return None
         raise KeyError(name)
@@ -97,22 +124,22 @@ class View:
     def _ancestors(
         self, keep: Callable[[Node], bool], read: Callable[[Node], Source]
     ) -> LazyMapping:
-        place = levels(self._scope, self._node)
+        place, undone = levels(self._scope, self._node), self._scope.undoes
 
-        def has(id: str) -> bool:
-            found = find_ancestor(place, id)
-            return found is not None and keep(found)
+        def find(id: str) -> Node | None:
+            found = undone if undone and undone.step.id == id else find_ancestor(place, id)
+            return found if found and keep(found) else None
 
         def load(id: str) -> Any:
-            found = find_ancestor(place, id)
+            found = find(id)
             assert found is not None
             return self._values.get(read(found))
 
-        return LazyMapping(
-            lambda: list(filter(has, dict.fromkeys(node.step.id for node in ancestors(place)))),
-            has,
-            load,
-        )
+        def names() -> list[str]:
+            ids = dict.fromkeys(node.step.id for node in (*ancestors(place), undone) if node)
+            return list(filter(find, ids))
+
+        return LazyMapping(names, lambda id: find(id) is not None, load)
 
 
 def _named(names: Collection[str], load: Callable[[str], Any], command: str) -> LazyMapping:

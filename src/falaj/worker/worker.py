@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from falaj.contract.errors import StorageError
 from falaj.contract.results import ENDED
@@ -13,7 +13,8 @@ from falaj.machine.decide import recover
 from falaj.storage.database import UnavailableError
 from falaj.storage.leases import Appetite, Leases
 from falaj.storage.pruning import Pruner
-from falaj.storage.rows import RunRow
+from falaj.storage.rows import Message, RunRow
+from falaj.worker.admitting import builder_functions
 from falaj.worker.carried import GRACE, Carried
 from falaj.worker.lease import this_process
 from falaj.worker.loading import Loaded
@@ -23,14 +24,12 @@ logger = logging.getLogger("falaj")
 
 MAX_RUNS = 1000
 CLAIM_AT_ONCE = 32
-POLL_SECONDS = 0.1
+MAX_RESTING = 1000
+POLL_SECONDS = 0.05
 RESCUE_SECONDS = 1.0
 FIRST_PRUNE_SECONDS, PRUNE_SECONDS, SWEEP_SECONDS = 1.0, 5.0, 86400.0
 BURST_SECONDS = 0.01
 MAX_RECENT_NODES = 20_000
-
-builder_functions: dict[str, Mapping[str, Callable[..., Any]]] = {}
-"""By run id, for the runs that this process started from a builder and has not completed."""
 
 
 class Worker:
@@ -43,8 +42,11 @@ class Worker:
         takes_any: bool,
     ) -> None:
         self.services, self._leases, self._pruner = services, leases, pruner
-        self._queues, self._takes_any = queues, takes_any
+        self._queues, self.takes_any = queues, takes_any
         self.carried: dict[str, Carried] = {}
+        self._resting: set[Carried] = set()
+        """Those that only wait, and so take no place from a run that could be working."""
+        services.worker, services.committer.on_woken = self, self.hint
         self.completed: dict[str, Loaded] = {}
         """The latest, so that whoever waits for one need not read it back."""
         self._completed_nodes = 0
@@ -76,7 +78,7 @@ class Worker:
             pause = PRUNE_SECONDS
             with suppress(StorageError, OSError):  # The next round takes it up again.
                 await self.prune()
-                if self._takes_any and clock.now() - swept_at > SWEEP_SECONDS:
+                if self.takes_any and clock.now() - swept_at > SWEEP_SECONDS:
                     swept_at = clock.now()
                     await self._pruner.sweep_strays(time.time())
 
@@ -90,23 +92,42 @@ class Worker:
 
     def would_take(self, row: RunRow) -> bool:
         """Whether a new run may come straight here, rather than through the queue."""
-        is_mine = not self._queues or row.queue in self._queues
-        return (
-            is_mine and len(self.carried) < MAX_RUNS and not (self._has_backlog or self._is_closing)
-        )
+        is_mine = not row.gated and (not self._queues or row.queue in self._queues)
+        return is_mine and self._room > 0 and not (self._has_backlog or self._is_closing)
+
+    @property
+    def _room(self) -> int:
+        return MAX_RUNS - len(self.carried) + len(self._resting)
+
+    @property
+    def has_room_to_rest(self) -> bool:
+        return len(self._resting) < MAX_RESTING
+
+    def note_standing(self, run: Carried) -> None:
+        if run.row.status != "waiting":
+            self._resting.discard(run)
+        elif run not in self._resting:
+            self._resting.add(run)
+            if self._has_backlog:
+                self.hint()
+
+    def hint(self) -> None:
+        """There may be something new in the database."""
+        self._hint.set()
 
     def invite(self, row: RunRow) -> None:
         """Take this run as soon as it is free, even if its last worker has only just died."""
-        if not self._takes_any:
+        if not self.takes_any:
             self._invited.add(row.number)
-        if row.worker is not None:
+        if row.worker not in (None, self.services.lease.worker.id):
             self._rescued_at = -RESCUE_SECONDS
         self._hint.set()
 
-    def carry(self, loaded: Loaded) -> None:
+    def carry(self, loaded: Loaded, messages: Sequence[Message] = ()) -> None:
         row = loaded.row
         functions = builder_functions.get(row.id, {})
-        run = self.carried[row.id] = Carried(loaded, functions, self.services, self._on_leave)
+        run = self.carried[row.id] = Carried(loaded, functions, self.services)
+        run.receive(messages)
         if self._is_closing:
             run.leave("queued")
             return
@@ -124,30 +145,37 @@ class Worker:
         for run in arrivals:
             run.turn()
 
-    def _on_leave(self, run: Carried, is_fenced: bool) -> None:
+    def on_leave(self, run: Carried, is_fenced: bool) -> None:
         row = run.row
         if self.carried.get(row.id) is run:
             del self.carried[row.id]
+        self._resting.discard(run)
         if is_fenced:
             logger.warning(
                 "Run %s is no longer this worker's, which has stopped its steps.", row.id
             )
         if is_fenced or row.status == "waiting":
-            self.invite(row)
+            if not self.takes_any:
+                self._invited.add(row.number)
             return
         self._invited.discard(row.number)
-        if row.status == "completed":
+        if row.status in ("completed", "cancelled"):
             builder_functions.pop(row.id, None)
+        if row.status == "completed":
             self._keep_completed(run.loaded)
         if self._has_backlog and row.status in ENDED:
             self._hint.set()
 
-    async def outcome(self, id: str) -> Loaded | None:
-        """Wait while the run is here, and give it if it completed here."""
+    async def outcome(self, id: str, patience: float) -> Loaded | None:
+        """Wait while the run works here, or briefly while it rests. Give it if it completed."""
         run = self.carried.get(id)
         if run is None:
             return self.completed.get(id)
-        await run.released()
+        if run.is_blocked:
+            await asyncio.wait([rest := run.next_rest()], timeout=patience)
+            rest.cancel()
+        else:
+            await run.next_rest()
         return run.loaded if run.row.status == "completed" else None
 
     def _keep_completed(self, loaded: Loaded) -> None:
@@ -161,7 +189,7 @@ class Worker:
         while not self._is_closing:
             self._hint.clear()
             try:
-                found_more = await self.look() == CLAIM_AT_ONCE
+                found_more = await self.look() and self._has_backlog and self._room > 0
                 is_troubled = False
             except StorageError as error:
                 if not is_troubled:
@@ -173,27 +201,55 @@ class Worker:
                 await self._hint.wait()
                 timer.cancel()
 
-    async def look(self, rescue_now: bool = False) -> int:
-        """Claim what there is room for, and return how many that was."""
+    async def look(self, rescue_now: bool = False) -> bool:
+        """Claim what there is room for and read the inbox. Returns whether anything came."""
         lease = self.services.lease
         async with self._one_look_at_a_time:
             lease.keep_renewed()
-            if self._is_closing or not (self._takes_any or self._invited):
-                return 0
+            if self._is_closing or not (self.takes_any or self._invited or self.carried):
+                return False
             if rescue_now or time.monotonic() - self._rescued_at > RESCUE_SECONDS:
                 self._rescued_at = time.monotonic()
                 await lease.rescue_others()
             if self._may_have_strays:
                 await self._take_strays()
-            room = min(MAX_RUNS - len(self.carried), CLAIM_AT_ONCE)
-            appetite = Appetite(this_process(), self._queues, list(self._invited))
-            if not (self._takes_any or appetite.numbers):
-                return 0
-            rows = await self._leases.claim(lease.worker.id, appetite, room) if room > 0 else []
-            self._has_backlog = len(rows) >= room
+            rows = await self._claim()
+            # Read after claiming, so that a run is told of a cancel before it starts anything.
+            unread = (
+                await self.services.stores.inbox.unread(lease.worker.id)
+                if rows or self.carried
+                else []
+            )
+            by_run: dict[int, list[Message]] = defaultdict(list)
+            for message in unread:
+                by_run[message.run].append(message)
+            told = (
+                [
+                    run
+                    for run in self.carried.values()
+                    if run.receive(by_run.get(run.row.number, ()))
+                ]
+                if unread
+                else []
+            )
+            for run in told:
+                run.turn()
             for row in rows:
-                await self._take(row)
-            return len(rows)
+                await self._take(row, by_run[row.number])
+            return bool(rows or told)
+
+    async def _claim(self) -> list[RunRow]:
+        room = min(self._room, CLAIM_AT_ONCE)
+        appetite = Appetite(this_process(), self._queues, list(self._invited))
+        if not (self.takes_any or appetite.numbers):
+            return []
+        rows = (
+            await self._leases.claim(self.services.lease.worker.id, appetite, room)
+            if room > 0
+            else []
+        )
+        self._has_backlog = len(rows) >= room
+        return rows
 
     async def _take_strays(self) -> None:
         """A claim whose answer was lost may have landed all the same."""
@@ -204,7 +260,7 @@ class Worker:
                 await self._take(row)
         self._may_have_strays = False
 
-    async def _take(self, row: RunRow) -> None:
+    async def _take(self, row: RunRow, messages: Sequence[Message] = ()) -> None:
         if stale := self.carried.get(row.id):  # It was taken from this worker and has come back.
             stale.disown()
         try:
@@ -216,15 +272,20 @@ class Worker:
             self._unreadable.add(row.id)
             logger.exception("Run %s cannot be read, and is left as it is.", row.id)
             return
-        if row.sequence or row.claim > 1:
-            recover(loaded.state, self.services.clock.now())
+        if recover(loaded.state, self.services.clock.now()):
             await self.services.threads.call(self.services.blobs.sweep, row.id, loaded.state.blobs)
-        self.carry(loaded)
+        self.carry(loaded, messages)
 
     async def until_idle(self) -> None:
-        while await self.look(rescue_now=True) or self.carried:
-            if self.carried:
-                await next(iter(self.carried.values())).released()
+        while True:
+            has_come = await self.look(rescue_now=True)
+            busy = next((run for run in self.carried.values() if not run.is_blocked), None)
+            if busy:
+                await asyncio.wait([rest := busy.next_rest()], timeout=1)
+                rest.result() if rest.done() else rest.cancel()
+            # A run that ended meanwhile may have woken another.
+            elif not has_come and not await self.look():
+                break
         await self.prune()
 
     async def close(self) -> None:

@@ -11,7 +11,7 @@ from falaj.definition.graph import Body, Graph, Step
 
 MOST_NEEDS = 8
 
-_SYMBOLS = {"task": "●", "router": "◆", "block": "■"}
+_SYMBOLS = {"task": "●", "router": "◆", "block": "■", "wait": "◷", "end": "◉"}
 # By whether the lane goes on below, and whether the edge reaches to the left and to the right.
 _JUNCTIONS = {
     (True, True, True): "┼",

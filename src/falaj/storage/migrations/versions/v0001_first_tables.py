@@ -60,7 +60,10 @@ def upgrade() -> None:
         _required("created_at", sa.Double),
         sa.Column("rerun_of", sa.BigInteger),
         sa.Column("retention", sa.Double),
-        _required("pruned", sa.Boolean),
+        *(_required(name, sa.Boolean) for name in ("pruned", "gated", "blocked")),
+        sa.Column("parent", sa.BigInteger),
+        sa.Column("gate", sa.Text),
+        sa.Column("gate_limit", sa.Integer),
         sa.Column("wake_at", sa.Double),
         sa.Column("ended_at", sa.Double),
         sa.UniqueConstraint("id", name="falaj_runs_id"),
@@ -69,10 +72,17 @@ def upgrade() -> None:
             name="falaj_runs_owned_only_while_live",
         ),
         sa.CheckConstraint("wake_at IS NULL OR worker IS NULL", name="falaj_runs_parked_unowned"),
+        sqlite_autoincrement=True,
     )
     op.create_index("falaj_runs_newest", "falaj_runs", ["workspace", "environment", "number"])
     _runs_index("key", ["workspace", "environment", "key", "pipeline"], "key IS NOT NULL", True)
-    _runs_index("queued", [sa.text("priority DESC"), "number"], "status = 'queued'")
+    _runs_index("queued", [sa.text("priority DESC"), "number"], "status = 'queued' AND NOT gated")
+    _runs_index("children", ["parent"], "parent IS NOT NULL")
+    _runs_index(
+        "gates",
+        ["gate", "gated", sa.text("priority DESC"), "number"],
+        "gate IS NOT NULL AND ended_at IS NULL",
+    )
     _runs_index("owned", ["worker"], "worker IS NOT NULL")
     _runs_index("reruns", ["rerun_of"], "rerun_of IS NOT NULL")
     _runs_index(
@@ -88,4 +98,53 @@ def upgrade() -> None:
         _required("entries", sa.LargeBinary),
         sa.Column("logs", sa.LargeBinary),
         sqlite_with_rowid=False,
+    )
+    _coordination_tables()
+
+
+def _coordination_tables() -> None:
+    op.create_table(
+        "falaj_inbox",
+        sa.Column("id", _NUMBER, primary_key=True),
+        _required("run", sa.BigInteger),
+        _required("urgent", sa.Boolean),
+        sa.Column("slot", sa.Text),
+        sa.Column("about", sa.Text),
+        sa.Column("entries", sa.LargeBinary),
+        sa.UniqueConstraint("run", "slot", name="falaj_inbox_one_for_each_slot"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "falaj_watches",
+        sa.Column("watched", sa.BigInteger, primary_key=True),
+        sa.Column("watcher", sa.BigInteger, primary_key=True),
+        sa.Index("falaj_watches_watcher", "watcher"),
+    )
+    op.create_table(
+        "falaj_usage",
+        sa.Column("run", sa.BigInteger, primary_key=True),
+        sa.Column("kind", sa.Text, primary_key=True),
+        _required("amount", sa.BigInteger),
+    )
+    op.create_table(
+        "falaj_permits",
+        sa.Column("id", sa.Text, primary_key=True),
+        _required("throttle", sa.Text),
+        _required("run", sa.BigInteger),
+        _required("claim", sa.Integer),
+        _required("held", sa.Boolean),
+        _required("counts_until", sa.Double),
+        sa.Index("falaj_permits_throttle", "throttle"),
+    )
+    op.create_table(
+        "falaj_published",
+        *(
+            sa.Column(name, sa.Text, primary_key=True)
+            for name in ("workspace", "environment", "name")
+        ),
+        sa.Column("number", sa.Integer, primary_key=True),
+        _required("version", sa.Text),
+        _required("hash", sa.Text),
+        sa.Column("label", sa.Text),
+        _required("published_at", sa.Double),
     )

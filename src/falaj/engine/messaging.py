@@ -1,0 +1,150 @@
+"""Telling a run something: a signal, a decision, or to pause or stop."""
+
+import getpass
+from typing import Any
+
+from falaj.contract.errors import InputError, NotFoundError, RefusedError
+from falaj.definition.schema_checks import schema_fault
+from falaj.engine.backend import Backend
+from falaj.engine.resting import family
+from falaj.execution.faults import storable_text
+from falaj.launch.new_run import check_name
+from falaj.machine import entries as e
+from falaj.machine.state import Node
+from falaj.storage.leases import Leases
+from falaj.storage.rows import RunRow
+from falaj.values.decode import Reader
+from falaj.values.encode import encode_inline
+from falaj.values.stored import Stored, UnstorableError
+from falaj.worker import orders
+from falaj.worker.lease import is_known_dead
+from falaj.worker.loading import Loaded
+from falaj.worker.privacy import Privacy, seal_inline
+
+MAX_PAYLOAD = 2**20
+
+
+def _has_ended(row: RunRow, so: str) -> RefusedError:
+    advice = f" Retry it first: `falaj retry {row.id}`." if row.status == "failed" else ""
+    how = row.status if row.ended_at else "ended"
+    return RefusedError(f"Run {row.id} has {'been ' * (how == 'cancelled')}{how}, so {so}.{advice}")
+
+
+async def _packed(
+    backend: Backend, row: RunRow, what: str, value: Any
+) -> tuple[e.Described, Stored]:
+    try:
+        data, schema = encode_inline(value)
+    except UnstorableError as error:
+        raise InputError(
+            f"The {what} must be plain data, without tables or files. {error}"
+        ) from None
+    if len(data) > MAX_PAYLOAD:
+        raise InputError(
+            f"The {what} is larger than {MAX_PAYLOAD >> 20} MiB. Send where the data is instead."
+        )
+    stored = Stored(schema.hash, data)
+    steps = (await backend.loader.version(row)).graph.body.walk()
+    if any(step.kind == "wait" and step.record != "full" for step in steps):
+        stored, schema = seal_inline(stored, schema.json, backend.cipher)
+    return e.Described(backend.clock.now(), schema.hash, schema.json), stored
+
+
+async def signal(backend: Backend, row: RunRow, name: str, payload: Any) -> None:
+    check_name("signal's name", name)
+    if row.ended_at is None:
+        described, stored = await _packed(backend, row, "payload", payload)
+        message = e.pack_entries([described, e.Signalled(backend.clock.now(), name, stored)])
+        if await backend.inbox.deliver([row.number], message) == "delivered":
+            return
+    raise _has_ended(row, "it takes no signal")
+
+
+async def decide(
+    backend: Backend, row: RunRow, step: str | None, approved: bool, form: Any, by: str | None
+) -> RunRow:
+    """Returns the run that was asked, which may be a child of `row`."""
+    if row.ended_at is not None:
+        raise _has_ended(row, "there is nothing to decide")
+    by = getpass.getuser() if by is None else by
+    check_name("decider's name", by)
+    loaded, node = await _approval(backend, row, step)
+    _require_acceptable(backend, loaded, node, approved, form, by)
+    described, stored = await _packed(backend, loaded.row, "form", form)
+    decision = e.Decided(backend.clock.now(), node.path, node.attempts, approved, by, stored)
+    slot = f"{node.path} {node.attempts}"
+    match await backend.inbox.deliver(
+        [loaded.row.number], e.pack_entries([described, decision]), slot
+    ):
+        case "taken":
+            raise RefusedError(f"Someone has already decided {node.path!r}.")
+        case "ended":
+            raise _has_ended(loaded.row, "there is nothing to decide")
+    return loaded.row
+
+
+async def _approval(backend: Backend, row: RunRow, step: str | None) -> tuple[Loaded, Node]:
+    waiting = [
+        (loaded, node)
+        async for loaded in family(backend, row)
+        for node in loaded.state.waiting
+        if node.wait and node.wait.kind == "approval" and not node.more.decision
+    ]
+    named = [(run, n) for run, n in waiting if step in (None, n.path, n.step.name, n.step.id)]
+    exact = [(run, n) for run, n in named if n.path == step and run.row.id == row.id]
+    if len(exact or named) == 1:
+        return (exact or named)[0]
+    listed = [
+        repr(n.path) + ("" if run.row.id == row.id else f" of run {run.row.id}")
+        for run, n in named or waiting
+    ]
+    options = ", ".join(listed[:10]) + ", …" * (len(listed) > 10)
+    if named:
+        raise RefusedError(f"Several approvals are waiting. Name one: {options}.")
+    if waiting:
+        raise NotFoundError(f"No approval {step!r} is waiting. Those that are: {options}.")
+    raise RefusedError(
+        f"Run {row.id} is {row.status}, and no approval in it is waiting for a decision."
+    )
+
+
+def _require_acceptable(
+    backend: Backend, loaded: Loaded, node: Node, approved: bool, form: Any, by: str
+) -> None:
+    assert node.wait is not None and node.wait.question is not None
+    if node.wait.names and by not in node.wait.names:
+        raise RefusedError(
+            f"{by!r} may not decide {node.path!r}. Its approvers are: {', '.join(node.wait.names)}."
+        )
+    privacy = Privacy(backend.blobs, backend.cipher, loaded.row.id, None)
+    schema = Reader(privacy.blobs, unguard=privacy.unguard).read(node.wait.question)["form"]
+    # Someone who says no need not fill in what a yes would have needed.
+    if (
+        schema is not None
+        and approved
+        and (fault := schema_fault(schema, {} if form is None else form))
+    ):
+        raise InputError(f"The form for {node.path!r} is refused: {fault}.")
+
+
+async def _as_it_now_is(backend: Backend, row: RunRow) -> RunRow:
+    """A run whose worker has died on this host has nobody to read its inbox."""
+    if row.worker is None:
+        return row
+    await Leases(backend.store, backend.clock).rescue(is_known_dead, trust_expiry=False)
+    return await backend.store.run(row.number) or row
+
+
+async def pause(backend: Backend, row: RunRow) -> None:
+    if row.ended_at is not None:
+        raise _has_ended(row, "it cannot be paused")
+    if row.status != "paused":
+        await orders.pause(backend, await _as_it_now_is(backend, row), backend.clock.now())
+
+
+async def cancel(backend: Backend, row: RunRow, reason: str | None) -> None:
+    if row.ended_at is None:
+        why = storable_text(reason or "Someone cancelled the run.")
+        await orders.cancel(backend, await _as_it_now_is(backend, row), why, backend.clock.now())
+    elif row.status != "cancelled":
+        raise RefusedError(f"Run {row.id} has already {row.status}, so it cannot be cancelled.")

@@ -1,0 +1,135 @@
+"""What comes to a run from outside, and what its coming to rest means for other runs.
+
+Delivering to a run and parking it both lock its row, so no message is left beside a sleeping run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from falaj.storage.database import Connection
+from falaj.storage.rows import Append, Message, RunRow
+
+if TYPE_CHECKING:
+    from falaj.storage.store import Store
+
+_IS_UNREAD = "entries IS NOT NULL"
+
+_LOCK_LIVE_RUNS = """
+    SELECT number, gate FROM falaj_runs WHERE number = ANY($1) AND ended_at IS NULL
+    ORDER BY number FOR UPDATE"""
+_ADD = """
+    INSERT INTO falaj_inbox (run, urgent, slot, about, entries) VALUES ($1, $2, $3, $4, $5)
+    ON CONFLICT DO NOTHING RETURNING id"""
+_ROUSE = f"""
+    UPDATE falaj_runs SET blocked = FALSE, wake_at = CASE WHEN gated THEN wake_at END,
+        status = CASE WHEN worker IS NULL THEN 'queued' ELSE status END
+    WHERE number = ANY($1) AND EXISTS (
+        SELECT 1 FROM falaj_inbox WHERE run = number AND {_IS_UNREAD}
+        AND (status = 'waiting' OR (status = 'paused' AND urgent)))
+    RETURNING number"""
+_UNGATE = "UPDATE falaj_runs SET gated = FALSE WHERE number = ANY($1) AND gated"
+_GATE = "UPDATE falaj_runs SET gated = TRUE WHERE number = ANY($1)"
+_UNREAD = f"""
+    SELECT run, falaj_inbox.id, entries, about FROM falaj_runs JOIN falaj_inbox ON run = number
+    WHERE worker = $1 AND {_IS_UNREAD} ORDER BY falaj_inbox.id"""
+# A decision's row stays, emptied, so that its slot can never be taken again.
+_DELETE_READ = "DELETE FROM falaj_inbox WHERE id = ANY($1) AND slot IS NULL"
+_EMPTY_READ = "UPDATE falaj_inbox SET entries = NULL WHERE id = ANY($1)"
+_DROP_ORDERS = "DELETE FROM falaj_inbox WHERE run = ANY($1) AND (urgent OR about IS NOT NULL)"
+
+_WATCHERS = """
+    SELECT watcher, id FROM falaj_watches JOIN falaj_runs ON number = watched
+    WHERE watched = ANY($1)"""
+_STOP_WATCHING = "DELETE FROM falaj_watches WHERE watcher = ANY($1)"
+_HOLD_WATCHED = """
+    SELECT number FROM falaj_runs WHERE id = ANY($1) AND workspace = $2 AND environment = $3
+    AND NOT pruned ORDER BY number FOR SHARE"""
+_WATCH = "INSERT INTO falaj_watches (watched, watcher) VALUES ($1, $2) ON CONFLICT DO NOTHING"
+
+_INSIDE_GATE = (
+    "SELECT count(*) FROM falaj_runs WHERE gate = $1 AND gated = FALSE AND ended_at IS NULL"
+)
+_NEXT_AT_GATE = """
+    SELECT number, gate_limit FROM falaj_runs WHERE gate = $1 AND gated = TRUE AND ended_at IS NULL
+    AND status = 'queued' ORDER BY priority DESC, number LIMIT 1"""
+
+Delivery = Literal["delivered", "ended", "taken"]
+
+
+async def follow_up(connection: Connection, landed: Sequence[Append], gates: set[str]) -> bool:
+    """In the same transaction as the appends. Returns whether any run was given work."""
+    if consumed := [id for part in landed for id in part.consumed]:
+        await connection.rows(_DELETE_READ, consumed)
+        await connection.rows(_EMPTY_READ, consumed)
+    resting = [part.run for part in landed if part.status in ("waiting", "paused")]
+    if ended := [part.run for part in landed if part.ended_at is not None]:
+        await connection.rows(_DROP_ORDERS, ended)
+        await connection.rows(_STOP_WATCHING, ended)
+        if watches := await connection.rows(_WATCHERS, ended):
+            await connection.rows(_LOCK_LIVE_RUNS, [watcher for watcher, _ in watches])
+        for watcher, id in watches:
+            await connection.rows(_ADD, watcher, False, None, id, b"")
+            resting.append(watcher)
+    has_woken = bool(resting and await connection.rows(_ROUSE, resting))
+    if gated := [part.run for part in landed if part.gated]:
+        await connection.rows(_GATE, gated)
+    for gate in sorted(gates | {part.gate for part in landed if part.gate and part.releases}):
+        has_woken |= await _admit(connection, gate)
+    return has_woken
+
+
+async def _admit(connection: Connection, gate: str) -> bool:
+    """Let runs through a concurrency limit while it has room."""
+    await connection.lock(f"gate {gate}")
+    before = inside = (await connection.rows(_INSIDE_GATE, gate))[0][0]
+    while (waiting := await connection.rows(_NEXT_AT_GATE, gate)) and inside < waiting[0][1]:
+        await connection.rows(_UNGATE, [waiting[0][0]])
+        inside += 1
+    return bool(inside > before)
+
+
+class Inbox:
+    def __init__(self, store: Store) -> None:
+        self._store, self._write = store, store.database.write
+
+    async def deliver(
+        self,
+        runs: Collection[int],
+        entries: bytes,
+        slot: str | None = None,
+        is_urgent: bool = False,
+        skips_gate: bool = False,
+    ) -> Delivery:
+        """Only the first message for a `slot` is taken. An urgent one wakes even a paused run."""
+
+        async def work(connection: Connection) -> Delivery:
+            live = await connection.rows(_LOCK_LIVE_RUNS, list(runs))
+            numbers = [number for number, _ in live]
+            added = [
+                await connection.rows(_ADD, n, is_urgent, slot, None, entries) for n in numbers
+            ]
+            if skips_gate:
+                await connection.rows(_UNGATE, numbers)
+            await connection.rows(_ROUSE, numbers)
+            for gate in sorted({gate for _, gate in live if gate}):
+                await _admit(connection, gate)
+            return "ended" if not live else "delivered" if any(added) else "taken"
+
+        return await self._write(work)
+
+    async def unread(self, worker: str) -> list[Message]:
+        return [Message(*row) for row in await self._store.rows(_UNREAD, worker)]
+
+    async def watch(self, watcher: RunRow, ids: Collection[str]) -> None:
+        """From now on, the end of any of these runs is announced in the watcher's inbox."""
+
+        async def work(connection: Connection) -> None:
+            found = await connection.rows(
+                _HOLD_WATCHED, list(ids), watcher.workspace, watcher.environment
+            )
+            for (number,) in found:
+                await connection.rows(_WATCH, number, watcher.number)
+
+        await self._write(work)

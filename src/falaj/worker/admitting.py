@@ -1,0 +1,48 @@
+"""Storing a new run, and handing it straight to this process's worker if that wants it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from falaj.contract.results import AT_REST
+from falaj.launch.new_run import Draft
+from falaj.machine.fold import replay
+from falaj.storage.rows import RunRow
+from falaj.worker.lease import this_process
+from falaj.worker.loading import Loaded
+from falaj.worker.stores import Stores
+
+if TYPE_CHECKING:
+    from falaj.worker.worker import Worker
+
+builder_functions: dict[str, Mapping[str, Callable[..., Any]]] = {}
+"""By run id, for the runs that this process started from a builder and has not completed."""
+
+
+def at_beginning(new: Draft, row: RunRow) -> Loaded:
+    return Loaded(row, new.version, replay(row.id, new.version.graph, new.entries))
+
+
+async def admit(stores: Stores, worker: Worker | None, new: Draft) -> RunRow:
+    """Returns its row, or that of the earlier run which has its key."""
+    version, id = new.version, new.row.id
+    new.row.pinned_to = this_process() if version.is_local else None
+    if worker and worker.would_take(new.row):
+        new.row.status, new.row.worker = "running", worker.services.lease.worker.id
+    stores.loader.remember(version)
+
+    def on_stored(row: RunRow) -> None:
+        is_this_one = (row.id, row.created_at) == (id, new.row.created_at)
+        if is_this_one and version.functions and (worker or version.is_local):
+            builder_functions[id] = version.functions
+        if worker and is_this_one and row.worker:
+            worker.carry(at_beginning(new, row))
+        elif worker and row.status not in AT_REST:
+            worker.invite(row)
+
+    row = await stores.committer.create(new.packed(), on_stored)
+    if row.id != id:
+        await asyncio.to_thread(stores.blobs.remove, id)
+    return row

@@ -1,0 +1,133 @@
+"""A run's `limits`, and those of the runs above it."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from falaj.contract.results import StepError
+from falaj.machine.entries import Allowance
+from falaj.machine.state import Node, RunState
+from falaj.storage.allowances import Allowances, Charge
+from falaj.storage.database import until_available
+from falaj.storage.rows import RunRow
+from falaj.values.encode import encode_inline
+from falaj.worker.job import RunFailure
+from falaj.worker.run_values import RunValues
+
+COST, STATE = "max_cost_usd", "max_state_bytes"
+_PER_DOLLAR = 10**9
+
+_WOULD = {
+    "max_transitions": "Starting it would take the run past {} steps",
+    "max_items": "Its items would take the run past {} items",
+    "max_runs": "Starting its child would take the run past {} child runs",
+    COST: "It was not started, because the run has spent ${} or more",
+    STATE: "Saving its output would take the state past {} bytes",
+}
+
+
+class Budget:
+    """A run by itself counts in memory. A family of runs counts in the database."""
+
+    def __init__(self, row: RunRow, state: RunState, shared: Allowances) -> None:
+        self._state, self._shared = state, shared
+        graph, ancestry = state.graph, state.options.ancestry
+        limits = {name: str(most) for name, most in graph.limits.items()}
+        own = (Allowance(row.number, graph.name, limits),) if limits else ()
+        self.allowances = (*(ancestry.allowances if ancestry else ()), *own)
+        self.is_shared = bool(self.allowances) and (ancestry is not None or graph.starts_runs)
+        self._sizes: dict[str, int] | None = None
+        self._size = 0
+
+    def _broken(self, node: Node, name: str, allowance: Allowance) -> RunFailure:
+        would = _WOULD[name].format(allowance.limits[name])
+        advice = f"Raise 'limits.{name}' in the pipeline {allowance.pipeline!r}, then rerun it."
+        return RunFailure(
+            StepError(node.path, "LimitExceeded", f"{would}, the limit {name}. {advice}")
+        )
+
+    def _limits(self, name: str) -> Iterable[tuple[Allowance, int]]:
+        scale = _PER_DOLLAR if name == COST else 1
+        return (
+            (a, int(Decimal(a.limits[name]) * scale)) for a in self.allowances if name in a.limits
+        )
+
+    @staticmethod
+    def _for_start(node: Node) -> dict[str, int]:
+        type = node.step.type
+        may_spend = type is not None and (type.delegates or type.connector)
+        return {"max_transitions": 1, COST: 0} if may_spend else {"max_transitions": 1}
+
+    def require_start(self, node: Node) -> None:
+        if self.allowances and not self.is_shared and node.block is None:
+            self._require(node, self._for_start(node))
+
+    async def charge_start(self, node: Node) -> None:
+        if self.allowances:
+            await self.charge(node, self._for_start(node))
+
+    def _require(self, node: Node, amounts: dict[str, int]) -> None:
+        state = self._state
+        used = {
+            "max_transitions": state.transitions,
+            "max_items": state.items,
+            COST: int(state.cost.usd * _PER_DOLLAR),
+        }
+        for name, amount in amounts.items() if not node.scope.is_aside else ():
+            for allowance, most in self._limits(name):
+                if used[name] + amount > _reachable(name, most):
+                    raise self._broken(node, name, allowance)
+
+    async def charge(self, node: Node, amounts: dict[str, int]) -> None:
+        """Raises before the work that would break a limit. Cleaning up is never refused."""
+        if not self.is_shared:
+            self._require(node, amounts)
+            return
+        charges: dict[Charge, Allowance] = {
+            (allowance.run, name, amount, _reachable(name, most)): allowance
+            for name, amount in amounts.items()
+            for allowance, most in self._limits(name)
+        }
+        if charges and not node.scope.is_aside:
+            over = await until_available(lambda: self._shared.charge(list(charges)))
+            if over:
+                raise self._broken(node, over[1], charges[over])
+
+    async def spend(self, usd: Decimal) -> None:
+        charges: list[Charge] = [
+            (a.run, COST, int(usd * _PER_DOLLAR), None) for a, _ in self._limits(COST)
+        ]
+        if self.is_shared and charges:
+            await until_available(lambda: self._shared.charge(charges))
+
+    def require_room(
+        self, node: Node, values: RunValues, writes: Iterable[tuple[str, Any]]
+    ) -> None:
+        limits, graph = list(self._limits(STATE)), self._state.graph
+        if not limits:
+            return
+        if self._sizes is None or graph.prune_state_after:
+            whole = values.state_at(self._state.root, None)
+            self._sizes = {key: _size(key, value) for key, value in whole.items()}
+            self._size = sum(self._sizes.values())
+        for key, value in writes:
+            before = self._sizes.get(key, 0)
+            grows = before and graph.reducers.get(key) in ("append", "merge")
+            self._sizes[key] = before + _size("", value) if grows else _size(key, value)
+            self._size += self._sizes[key] - before
+        for allowance, most in limits:
+            if self._size > most:
+                raise self._broken(node, STATE, allowance)
+
+    @property
+    def watches_state(self) -> bool:
+        return any(STATE in allowance.limits for allowance in self.allowances)
+
+
+def _reachable(name: str, most: int) -> int:
+    """What a step will cost is not known beforehand, so some money must still be left."""
+    return max(most - 1, 0) if name == COST else most
+
+
+def _size(key: str, value: Any) -> int:
+    return len(key) + len(encode_inline(value)[0])

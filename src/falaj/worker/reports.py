@@ -1,0 +1,107 @@
+"""What a running attempt tells its run: checkpoints, chunks, artifacts, progress and cost."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Generator
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from falaj.contract.results import Cost, Progress
+from falaj.machine import entries as e
+from falaj.machine.state import Node
+from falaj.values.encode import Encoded
+from falaj.values.shapes import Schema
+from falaj.values.stored import Stored
+
+if TYPE_CHECKING:
+    from falaj.worker.carried import Carried
+
+PROGRESS_SECONDS = 0.2
+
+
+class Report(msgspec.Struct, frozen=True):
+    kind: Literal["checkpoint", "chunk", "artifact", "progress", "cost"]
+    name: str | int | None = None
+    value: Stored | None = None
+    schema: bytes = b""
+    progress: Progress | None = None
+    cost: Cost | None = None
+
+
+class _Done:
+    def __await__(self) -> Generator[Any, None, None]:
+        yield from ()
+
+
+DONE: Awaitable[None] = _Done()
+
+
+class Reports:
+    def __init__(self, run: Carried, node: Node) -> None:
+        self._run, self._node = run, node
+        self.is_closed = False
+        """The attempt is over, and only what it spent still counts."""
+        self._in_order = asyncio.Lock()
+        self._pending: set[asyncio.Task[None]] = set()
+        self._progress: Progress | None = None
+
+    def send(self, report: Report) -> Awaitable[None]:
+        """From a thread it returns once the report is on disk. The loop cannot be held so."""
+        services = self._run.services
+        if report.progress:
+            is_first, self._progress = self._progress is None, report.progress
+            if is_first:
+                services.loop.call_soon_threadsafe(
+                    services.loop.call_later, PROGRESS_SECONDS, self._tell_progress
+                )
+            return DONE
+        if threading.get_ident() != services.loop_thread:
+            asyncio.run_coroutine_threadsafe(self._accept(report), services.loop).result()
+            return DONE
+        task = services.spawn(self._accept(report))
+        self._pending.add(task)
+        task.add_done_callback(self._pending.discard)
+        return asyncio.shield(task)
+
+    async def drain(self) -> None:
+        await asyncio.gather(*self._pending)
+        self._tell_progress()
+
+    def _tell_progress(self) -> None:
+        run, progress, self._progress = self._run, self._progress, None
+        if progress and not self.is_closed and not run.is_closed:
+            is_shown = progress.message is not None and self._node.step.record == "full"
+            message = run.keeping.masked(progress.message or "") if is_shown else None
+            run.record(
+                e.Progressed(
+                    run.now(), self._node.path, Progress(progress.done, progress.total, message)
+                )
+            )
+            run.turn()
+
+    async def _accept(self, report: Report) -> None:
+        run, node, keeping = self._run, self._node, self._run.keeping
+        async with self._in_order:
+            if report.cost and not run.is_closed:
+                run.record(e.Used(run.now(), node.path, report.cost))
+                await run.budget.spend(report.cost.usd)
+            elif (
+                report.value
+                and node.step.record != "none"
+                and report.kind != "progress"
+                and report.kind != "cost"
+            ):
+                encoded = Encoded(report.value, Schema(report.value.schema, report.schema), {})
+                encoded = await keeping.protect(encoded, node.step.record)
+                if self.is_closed or run.is_closed:
+                    return
+                name = keeping.masked(report.name) if isinstance(report.name, str) else report.name
+                run.record(
+                    e.Reported(run.now(), node.path, report.kind, keeping.adopt(encoded), name)
+                )
+            else:
+                return
+        await run.committed()
