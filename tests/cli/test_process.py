@@ -87,9 +87,11 @@ def test_a_run_goes_on_when_nobody_reads_it(spawn, falaj, document):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-def test_a_full_disk_under_stdout_is_an_error(spawn, document):
+@pytest.mark.parametrize("words", [["graph", "pipeline.json"], ["--help"]])
+def test_a_full_disk_under_stdout_is_an_error(spawn, document, words):
+    document(HELD)
     with open("/dev/full", "w") as full:
-        result = spawn("graph", document(HELD), stdout=full).finish()
+        result = spawn(*words, stdout=full).finish()
 
     assert result.status == 2
     assert result.err.startswith("Error: The result cannot be written")

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -7,6 +7,7 @@ from falaj.cli.escaping import json_text, one_line
 from falaj.cli.views.board import Board
 from falaj.cli.views.preview import Preview
 from falaj.cli.views.screen import plain
+from falaj.cli.views.timeline import bars
 from falaj.contract.results import StepSummary
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -81,3 +82,10 @@ def test_a_large_value_is_cut_and_says_so(value):
 )
 def test_a_small_value_is_shown_as_it_is(value, line):
     assert shown(value) == [line]
+
+
+def test_bars_keep_overlaps_and_leave_out_a_pause():
+    seconds = {"a": (0, 4), "beside": (2, 6), "instant": (6, 6), "next day": (86_400, 86_404)}
+    spans = {k: tuple(NOW + timedelta(seconds=s) for s in span) for k, span in seconds.items()}
+
+    assert list(bars(spans, 10).values()) == ["━━━━", "  ━━━━", "      ╸", "      ━━━━"]

@@ -57,6 +57,17 @@ def command(function: Function) -> Function:
     Its first parameter takes the `Invocation`, and the others are declared as for Typer. It may
     return an exit status.
     """
+    return _add_command(app, function)
+
+
+def group(name: str, help: str) -> Callable[[Function], Function]:
+    """A decorator like `command`, for the commands under `falaj NAME`."""
+    inner = typer.Typer(rich_markup_mode=None)
+    app.add_typer(inner, name=name, help=help)
+    return lambda function: _add_command(inner, function)
+
+
+def _add_command(parent: typer.Typer, function: Function) -> Function:
     _, *own = inspect.signature(function).parameters.values()
     shared = inspect.signature(_shared_options).parameters
 
@@ -72,5 +83,5 @@ def command(function: Function) -> Function:
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
     invoke.__dict__["__signature__"] = inspect.Signature(parameters)
     invoke.__annotations__ = {p.name: p.annotation for p in parameters}
-    app.command(function.__name__.rstrip("_"), help=inspect.getdoc(function))(invoke)
+    parent.command(function.__name__.rstrip("_"), help=inspect.getdoc(function))(invoke)
     return function

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,7 +37,21 @@ Key = Annotated[
 Detach = Annotated[bool, typer.Option("--detach", help="Leave the run to a worker, and exit.")]
 GivenOutputs = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="STEP=JSON", help="Give a step its output. JSON may be @file."),
+    typer.Option(
+        "--set",
+        metavar="STEP=JSON",
+        help="Give a step its output. @file gives JSON, a CSV or Parquet table, or a file.",
+    ),
+]
+Breaks = Annotated[
+    list[str] | None, typer.Option("--break", metavar="STEP", help="Pause before this step.")
+]
+Repeats = Annotated[
+    list[str] | None,
+    typer.Option("--repeat", metavar="STEP", help="Do an 'effect: once' step again."),
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Leave out steps with an effect, and say what they'd do.")
 ]
 
 
@@ -46,7 +60,7 @@ def read_inputs(graph: Graph, written: Sequence[str] | None) -> dict[str, Any]:
     from falaj.definition.schema_checks import schema_fault
 
     inputs = {}
-    for name, text in _pairs("-i", "NAME=VALUE", written).items():
+    for name, text in pairs("-i", "NAME=VALUE", written).items():
         schema = (graph.inputs or {}).get(name, True)
         # Where text is acceptable, `@amal` is that text and not a file.
         if text.startswith("@") and schema is not True and schema_fault(schema, text):
@@ -56,9 +70,13 @@ def read_inputs(graph: Graph, written: Sequence[str] | None) -> dict[str, Any]:
     return inputs
 
 
-def read_given_outputs(written: Sequence[str] | None) -> dict[str, Any]:
-    pairs = _pairs("--set", "STEP=JSON", written)
-    return {step: read_json(f"The output for {step!r}", text) for step, text in pairs.items()}
+def graph_taking(values: Mapping[str, Any]) -> Graph:
+    """For reading text where no document declares types. What was text stays text."""
+    from falaj.definition.pipeline import Pipeline
+
+    inputs = {name: {"type": "string"} for name, value in values.items() if isinstance(value, str)}
+    steps = {"nothing": {"uses": "value", "with": {"value": None}}}
+    return Pipeline.from_dict({"name": "typed", "inputs": inputs, "steps": steps}).check().graph
 
 
 def read_json(subject: str, text: str) -> Any:
@@ -74,13 +92,13 @@ def read_json(subject: str, text: str) -> Any:
         raise InputError(f"{subject} is not JSON: {error}. {fix}") from None
 
 
-def _pairs(option: str, form: str, written: Sequence[str] | None) -> dict[str, str]:
-    pairs: dict[str, str] = {}
+def pairs(option: str, form: str, written: Sequence[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
     for pair in written or ():
         name, equals, text = pair.partition("=")
         if not (name and equals):
             raise InputError(f"{option} takes {form}, not {pair!r}.")
-        if name in pairs:
+        if name in found:
             raise InputError(f"{option} gives {name!r} twice. Keep one.")
-        pairs[name] = text
-    return pairs
+        found[name] = text
+    return found

@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 from functools import partial
 
 from falaj.cli.invocation import Invocation
+from falaj.cli.report import Report, gather_report
 from falaj.cli.stopping import StopRequest
 from falaj.cli.views.progress import Progress, showing_progress
-from falaj.cli.views.runs import outcome
+from falaj.cli.views.runs import accounts, outcome
 from falaj.contract.errors import StorageError
 from falaj.contract.results import ENDED, Run, RunStatus
 from falaj.engine.async_engine import AsyncEngine
@@ -21,25 +22,42 @@ Begin = Callable[[], Awaitable[Run]]
 """The operation that sets a run going, without waiting for it."""
 
 
+class _StorageFailedError(StorageError):
+    def __init__(self, message: str, run: str) -> None:
+        super().__init__(message)
+        self.run = run
+
+
 async def carry(cli: Invocation, engine: AsyncEngine, begin: Begin) -> int:
     """Set a run going, show its progress and its result, and return the exit status."""
-    run: Run | None = None
     # Outside the engine, so that a second Ctrl-C works while it waits for steps on the way out.
     with StopRequest(cli.terminal) as stop, capture_prints():
         try:
-            async with engine:
-                since = datetime.now(UTC)
-                run = await begin()
-                stop.last_words += f" Continue with: {cli.command_line('resume', run.id)}"
-                async with showing_progress(cli.terminal, run, since) as progress:
-                    run = await _stay(engine, run, progress, stop)
-                _present(cli, run)
-        except StorageError as error:
-            if run is None:
-                raise
-            fix = f"Finished steps are kept. Continue with: {cli.command_line('resume', run.id)}"
-            cli.terminal.error("StorageError", f"{error}\n{fix}", run=run.id)
+            return exit_status(await see_through(cli, engine, begin, stop), stop)
+        except _StorageFailedError as error:
+            cli.terminal.error("StorageError", str(error), run=error.run)
             return FAILED
+
+
+async def see_through(cli: Invocation, engine: AsyncEngine, begin: Begin, stop: StopRequest) -> Run:
+    run: Run | None = None
+    try:
+        async with engine:
+            since = datetime.now(UTC)
+            run = await _begin(cli, begin)
+            stop.advice = f"Continue with: {cli.command_line('resume', run.id)}"
+            async with showing_progress(cli.terminal, run, since) as progress:
+                run = await _stay(engine, run, progress, stop)
+            _present(cli, await gather_report(engine, run))
+            return run
+    except StorageError as error:
+        if run is None:
+            raise
+        message = f"{error}\nFinished steps are kept. {stop.advice}"
+        raise _StorageFailedError(message, run.id) from None
+
+
+def exit_status(run: Run, stop: StopRequest) -> int:
     if stop.exit_status and run.status not in ENDED:
         return stop.exit_status
     return _EXIT_STATUS.get(run.status, NEEDS_SOMEONE)
@@ -48,7 +66,7 @@ async def carry(cli: Invocation, engine: AsyncEngine, begin: Begin) -> int:
 async def detach(cli: Invocation, engine: AsyncEngine, begin: Begin) -> int:
     """Set a run going for a worker, and print its id."""
     async with engine:
-        run = await begin()
+        run = await _begin(cli, begin)
         cli.terminal.answer_plainly(run.to_json, [run.id])
     if run.status in ENDED:
         cli.terminal.note(f"This run of {run.pipeline} has already {run.status}.")
@@ -56,6 +74,13 @@ async def detach(cli: Invocation, engine: AsyncEngine, begin: Begin) -> int:
         worker, resume = cli.command_line("worker"), cli.command_line("resume", run.id)
         cli.terminal.note(f"The run is {run.status}. '{worker}' takes it, or: {resume}")
     return 0
+
+
+async def _begin(cli: Invocation, begin: Begin) -> Run:
+    run = await begin()
+    for notice in run.notices:
+        cli.terminal.note(notice)
+    return run
 
 
 async def _stay(engine: AsyncEngine, run: Run, progress: Progress, stop: StopRequest) -> Run:
@@ -69,8 +94,9 @@ async def _stay(engine: AsyncEngine, run: Run, progress: Progress, stop: StopReq
     return run
 
 
-def _present(cli: Invocation, run: Run) -> None:
-    view = partial(outcome, run, cli.command_line)
+def _present(cli: Invocation, report: Report) -> None:
+    run, view = report.run, partial(outcome, report, cli.command_line)
+    cli.terminal.notes_screen.show(partial(accounts, report))
     if run.status == "completed":
         cli.terminal.answer(run.to_json, view)
         return

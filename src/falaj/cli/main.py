@@ -1,5 +1,6 @@
 """The `falaj` program: its streams, its errors and its exit status."""
 
+import io
 import logging
 import os
 import sys
@@ -11,7 +12,7 @@ import typer
 
 from falaj.cli.commands import app
 from falaj.cli.terminal import NoteHandler, Terminal
-from falaj.contract.errors import DefinitionError, FalajError
+from falaj.contract.errors import FalajError
 
 REFUSED = 2
 
@@ -31,10 +32,11 @@ def execute(arguments: Sequence[str], results: TextIO, notes: TextIO) -> int:
     handler, logger = NoteHandler(terminal), logging.getLogger("falaj")
     logger.addHandler(handler)
     try:
-        with redirect_stdout(results):  # Typer prints help to `sys.stdout`.
+        with redirect_stdout(io.StringIO()) as help:  # Typer prints help to `sys.stdout`.
             status = typer.main.get_command(app).main(
                 arguments or ["--help"], "falaj", standalone_mode=False, obj=terminal
             )
+        terminal.write([help.getvalue()])
         return int(status or 0)
     except (typer.TyperException, FalajError) as error:
         with suppress(FalajError):  # The fault may be that stdout cannot be written.
@@ -49,12 +51,5 @@ def _report(error: typer.TyperException | FalajError, terminal: Terminal) -> Non
         context = getattr(error, "ctx", None)
         see = f"See '{context.command_path if context else 'falaj'} --help'."
         terminal.error("UsageError", f"{error.format_message()}\n{see}")
-    elif isinstance(error, DefinitionError):
-        problems = [
-            {"file": p.file, "line": p.line, "path": p.path, "message": p.message}
-            for p in error.problems
-        ]
-        count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
-        terminal.error("DefinitionError", f"Found {count}.\n{error}", problems=problems)
     else:
-        terminal.error(type(error).__name__, str(error))
+        terminal.report(error)

@@ -16,7 +16,8 @@ class StopRequest:
     def __init__(self, terminal: Terminal) -> None:
         self.exit_status: int | None = None
         """What a shell reports for the signal, once one has come."""
-        self.last_words = "Stopped at once."
+        self.advice = ""
+        """What to say on the way out, if a second signal comes."""
         self._terminal = terminal
         self._loop = asyncio.get_running_loop()
         self._asked = asyncio.Event()
@@ -51,7 +52,8 @@ class StopRequest:
         try:
             # The signal may have come halfway through a write to the stream.
             cursor = _SHOW_CURSOR if self._terminal.is_live else ""
-            os.write(self._terminal.notes.fileno(), f"{cursor}\n{self.last_words}\n".encode())
+            words = f"Stopped at once. {self.advice}".rstrip()
+            os.write(self._terminal.notes.fileno(), f"{cursor}\n{words}\n".encode())
         finally:
             os._exit(128 + number)
 

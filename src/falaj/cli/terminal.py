@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TextIO
 
 from falaj.cli.escaping import json_text, safe_lines
-from falaj.contract.errors import FalajError
+from falaj.contract.errors import DefinitionError, FalajError
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -53,6 +53,10 @@ class Terminal:
         else:
             self.write(f"{line}\n" for line in lines)
 
+    def confirm(self, as_json: Any, sentence: str) -> None:
+        """The answer of a command that only changes something."""
+        self.answer_plainly(lambda: as_json, safe_lines(sentence))
+
     def write_json(self, value: Any) -> None:
         with self.writing():
             print(json_text(value, indent=2), file=self.results)
@@ -82,6 +86,17 @@ class Terminal:
             print(safe, file=self.notes, flush=True)
         except OSError:  # A run must go on when nobody reads its progress.
             discard(self.notes)
+
+    def report(self, error: FalajError) -> None:
+        if not isinstance(error, DefinitionError):
+            self.error(type(error).__name__, str(error))
+            return
+        problems = [
+            {"file": p.file, "line": p.line, "path": p.path, "message": p.message}
+            for p in error.problems
+        ]
+        count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
+        self.error("DefinitionError", f"Found {count}.\n{error}", problems=problems)
 
     def error(self, type: str, message: str, **details: Any) -> None:
         self.note(f"Error: {message}")

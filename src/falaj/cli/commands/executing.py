@@ -1,16 +1,19 @@
 """Commands that start runs and carry them on."""
 
+import os
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from falaj.cli import arguments
 from falaj.cli.app import command
 from falaj.cli.invocation import Invocation
+from falaj.contract.errors import RefusedError
 
 if TYPE_CHECKING:
     from falaj.contract.results import Run
+    from falaj.definition.pipeline import Pipeline
     from falaj.engine.async_engine import AsyncEngine
 
 
@@ -20,13 +23,31 @@ async def run(
     file: arguments.File,
     inputs: arguments.Inputs = None,
     key: arguments.Key = None,
+    breaks: arguments.Breaks = None,
+    dry_run: arguments.DryRun = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Rerun when the document or a file it uses is saved.")
+    ] = False,
     detach: arguments.Detach = False,
 ) -> int:
     """Run a pipeline, and show its progress and result."""
-    pipeline = cli.load(file)
-    given = arguments.read_inputs(pipeline.check().graph, inputs)
-    engine = cli.engine(work=False if detach else "own")
-    return await _go(cli, engine, lambda: engine.start(pipeline, given, key=key), detach)
+
+    def begin(engine: "AsyncEngine", pipeline: "Pipeline", last: "Run | None") -> Awaitable["Run"]:
+        given, stops = arguments.read_inputs(pipeline.check().graph, inputs), breaks or ()
+        if last is None:
+            return engine.start(pipeline, given, key=key, breaks=stops, dry_run=dry_run)
+        return engine.rerun(
+            last, pipeline=pipeline, inputs=given, breaks=stops, dry_run=dry_run, wait=False
+        )
+
+    if not watch:
+        pipeline = cli.load(file)
+        return await _go(cli, lambda engine: begin(engine, pipeline, None), detach)
+    if detach or key is not None:
+        raise RefusedError("--watch makes many runs here, so it takes no --detach or --key.")
+    from falaj.cli import watching
+
+    return await watching.watch(cli, file, begin)
 
 
 @command
@@ -35,35 +56,88 @@ async def start(
     file: arguments.File,
     inputs: arguments.Inputs = None,
     key: arguments.Key = None,
+    breaks: arguments.Breaks = None,
+    dry_run: arguments.DryRun = False,
 ) -> int:
     """Queue a run for a worker, and print its id."""
-    return await run(cli, file, inputs, key, detach=True)
+    return await run(cli, file, inputs, key, breaks, dry_run, detach=True)
 
 
 @command
-async def resume(cli: Invocation, run: arguments.RunName, detach: arguments.Detach = False) -> int:
-    """Carry a run on after a pause or a crash."""
-    engine = cli.engine(work=False if detach else "own")
-    return await _go(cli, engine, lambda: engine.resume(run, wait=False), detach)
+async def resume(
+    cli: Invocation,
+    run: arguments.RunName,
+    step: Annotated[bool, typer.Option("--step", help="Pause again after one step.")] = False,
+    outputs: arguments.GivenOutputs = None,
+    repeat: arguments.Repeats = None,
+    detach: arguments.Detach = False,
+) -> int:
+    """Carry a run on after a pause, a breakpoint or a crash."""
+    given = _given(cli, outputs)
+    return await _go(
+        cli,
+        lambda engine: engine.resume(run, step=step, repeat=repeat or (), set=given, wait=False),
+        detach,
+    )
 
 
 @command
 async def retry(
     cli: Invocation,
     run: arguments.RunName,
-    repeat: Annotated[
-        list[str] | None,
-        typer.Option("--repeat", metavar="STEP", help="Do a step with an unknown outcome again."),
-    ] = None,
+    repeat: arguments.Repeats = None,
     outputs: arguments.GivenOutputs = None,
     detach: arguments.Detach = False,
 ) -> int:
     """Continue a failed run from where it failed."""
-    given = arguments.read_given_outputs(outputs)
-    engine = cli.engine(work=False if detach else "own")
+    given = _given(cli, outputs)
     return await _go(
-        cli, engine, lambda: engine.retry(run, repeat=repeat or (), set=given, wait=False), detach
+        cli, lambda engine: engine.retry(run, repeat=repeat or (), set=given, wait=False), detach
     )
+
+
+@command
+async def rerun(
+    cli: Invocation,
+    run: arguments.RunName,
+    from_step: Annotated[
+        list[str] | None,
+        typer.Option("--from", metavar="STEP", help="Run this step and all after it regardless."),
+    ] = None,
+    file: Annotated[
+        str | None,
+        typer.Option("--pipeline", metavar="FILE", help="Use this document, not the run's own."),
+    ] = None,
+    inputs: arguments.Inputs = None,
+    breaks: arguments.Breaks = None,
+    repeat: arguments.Repeats = None,
+    outputs: arguments.GivenOutputs = None,
+    dry_run: arguments.DryRun = False,
+    detach: arguments.Detach = False,
+) -> int:
+    """Make a new run from an old one, and run only what changed."""
+    given = _given(cli, outputs)
+
+    async def begin(engine: "AsyncEngine") -> "Run":
+        old = await engine.get(run)
+        source = file if file is not None else _if_still_there(old.file)
+        pipeline = None if source is None else cli.load(source)
+        graph = (
+            pipeline.check().graph if pipeline else arguments.graph_taking(old.stored_inputs.peek())
+        )
+        return await engine.rerun(
+            old.id,
+            pipeline=pipeline,
+            inputs=arguments.read_inputs(graph, inputs),
+            from_step=from_step or (),
+            breaks=breaks or (),
+            repeat=repeat or (),
+            set=given,
+            dry_run=dry_run,
+            wait=False,
+        )
+
+    return await _go(cli, begin, detach)
 
 
 @command
@@ -89,9 +163,20 @@ async def worker(
     cli.terminal.answer_plainly(lambda: {"stopped": "idle" if is_idle else "signal"}, [])
 
 
+def _if_still_there(file: str | None) -> str | None:
+    return file if file and os.path.isfile(file) else None
+
+
+def _given(cli: Invocation, outputs: list[str] | None) -> dict[str, Any]:
+    from falaj.cli.given_outputs import read_given_outputs
+
+    return read_given_outputs(outputs, cli.terminal)
+
+
 async def _go(
-    cli: Invocation, engine: "AsyncEngine", begin: Callable[[], Awaitable["Run"]], detach: bool
+    cli: Invocation, begin: Callable[["AsyncEngine"], Awaitable["Run"]], detach: bool
 ) -> int:
     from falaj.cli import carrying
 
-    return await (carrying.detach if detach else carrying.carry)(cli, engine, begin)
+    engine = cli.engine(work=False if detach else "own")
+    return await (carrying.detach if detach else carrying.carry)(cli, engine, lambda: begin(engine))

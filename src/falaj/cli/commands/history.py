@@ -1,4 +1,4 @@
-"""Commands that read runs."""
+"""Commands that read runs, and the one that deletes them."""
 
 from functools import partial
 from typing import Annotated, Literal
@@ -31,12 +31,15 @@ async def runs(
 @command
 async def show(cli: Invocation, run: arguments.RunName, step: arguments.StepPath = None) -> None:
     """Show a run, or one of its steps."""
-    from falaj.cli.views.runs import run_details, step_details
+    from falaj.cli.report import gather_report
+    from falaj.cli.views.runs import run_details
+    from falaj.cli.views.step import step_details
 
     async with cli.engine() as engine:
         found = await engine.get(run)
         if step is None:
-            cli.terminal.answer(found.to_json, partial(run_details, found, cli.command_line))
+            report = await gather_report(engine, found)
+            cli.terminal.answer(found.to_json, partial(run_details, report, cli.command_line))
         else:
             detail = await engine.step(found.id, step)
             view = partial(step_details, found, detail, cli.command_line)
@@ -67,10 +70,29 @@ async def output(
 @command
 async def logs(cli: Invocation, run: arguments.RunName, step: arguments.StepPath = None) -> None:
     """Print what a run's steps logged and printed."""
-    from falaj.cli.views.runs import log_lines
+    from falaj.cli.views.step import log_lines
 
     async with cli.engine() as engine:
         lines = await engine.logs(run, step)
     if not lines:
         cli.terminal.note("Nothing was logged.")
     cli.terminal.answer_plainly(lambda: [line.to_json() for line in lines], log_lines(lines))
+
+
+@command
+async def prune(
+    cli: Invocation,
+    older_than: Annotated[
+        str | None,
+        typer.Option(metavar="AGE", help="Such as 30d or 12h. Default: each run's retention."),
+    ] = None,
+) -> None:
+    """Delete runs that ended long ago, with their outputs."""
+    from rich.filesize import decimal
+
+    from falaj.cli.views.words import counted
+
+    async with cli.engine() as engine:
+        pruned = await engine.prune(older_than)
+    said = f"Pruned {counted(pruned.runs, 'run')}, and {decimal(pruned.bytes)} of stored files."
+    cli.terminal.confirm(pruned.to_json(), said)

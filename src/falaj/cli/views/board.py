@@ -12,11 +12,13 @@ from itertools import chain, islice
 from rich.text import Text
 
 from falaj.cli.views.screen import aligned, cut, text
+from falaj.cli.views.timeline import bars
 from falaj.cli.views.words import counted, elapsed
-from falaj.contract.results import StepEvent, StepSummary
+from falaj.contract.results import Run, StepError, StepEvent, StepSummary
 
 MOST_ROWS = 50
 WIDTH_FOR_TYPES = 70
+WIDEST_BAR = 40
 
 LOOKS = {
     "completed": ("✓", "green"),
@@ -28,7 +30,11 @@ LOOKS = {
     "skipped": ("-", "dim"),
     "pending": ("·", "dim"),
     "queued": ("·", "dim"),
+    "reused": ("↺", "blue"),
+    "given": ("✓", "blue"),
+    "left out": ("○", "yellow"),
 }
+_NOT_AT_WORK = ("paused", "reused", "given", "left out")
 _FINISHED = ("completed", "failed", "skipped")
 _IN_AN_ITEM = re.compile(r"([^\[]+)\[(\d+)\]")
 
@@ -81,12 +87,29 @@ class Row:
     position: int = 0
     rows: int | None = None
     items: ItemCount | None = None
+    is_paused: bool = False
+
+    @property
+    def status(self) -> str:
+        """As it is shown, which says more than the step's own."""
+        step = self.summary
+        instead = {
+            "paused": self.is_paused,
+            "left out": step.dry_run,
+            "given": step.replaced,
+            "reused": step.reused,
+        }
+        return next((word for word, holds in instead.items() if holds), step.status)
+
+    def span(self, now: datetime) -> tuple[datetime, datetime] | None:
+        step = self.summary
+        if step.started_at is None or self.status in ("pending", "skipped", *_NOT_AT_WORK):
+            return None
+        return step.started_at, step.ended_at or now
 
     def time(self, now: datetime) -> str:
-        step = self.summary
-        if step.started_at is None or step.status in ("pending", "skipped"):
-            return ""
-        return elapsed(step.started_at, step.ended_at or now)
+        span = self.span(now)
+        return elapsed(*span) if span else ""
 
     def remark(self, now: datetime) -> str:
         step = self.summary
@@ -100,9 +123,13 @@ class Row:
         parts += [step.reason] if step.reason else []
         parts += ["outcome unknown"] if step.outcome_unknown else []
         if step.error and step.status in ("failed", "waiting"):
-            first_line = step.error.message[:300].partition("\n")[0]
-            parts.append(f"{step.error.type}: {first_line}")
+            parts.append(error_line(step.error))
         return ", ".join(parts)
+
+
+def error_line(error: StepError) -> str:
+    first_line = error.message[:300].partition("\n")[0]
+    return f"{error.type}: {first_line}"
 
 
 class Board:
@@ -136,14 +163,30 @@ class Board:
                 row.items = row.items or ItemCount()
                 row.items.total = event.items
 
+    def take_pause(self, run: Run) -> list[Row]:
+        """Mark the steps that a paused run stands before or inside, and return their rows."""
+        if run.status != "paused":
+            return []
+        held = {wait.step for wait in run.waiting_for}
+        rows = [r for r in self.rows.values() if r.path in held or r.summary.status == "running"]
+        for row in rows:
+            row.is_paused = True
+            del self._with_status[row.summary.status][row.path]
+            self._with_status["paused"][row.path] = row
+        return rows
+
     def tally(self) -> str:
         counts = {status: len(rows) for status, rows in self._with_status.items()}
         parts = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
         return f"{counted(len(self.rows), 'step')}: {parts}"
 
-    def lines(self, width: int, now: datetime, most: int = MOST_ROWS) -> list[Text]:
+    def lines(
+        self, width: int, now: datetime, most: int = MOST_ROWS, with_bars: bool = False
+    ) -> list[Text]:
         chosen = self._most_telling(min(most, MOST_ROWS))
-        cells = [_cells(row, width, now) for row in chosen]
+        spans = {r: span for r in self.rows.values() if (span := r.span(now))} if with_bars else {}
+        drawn = bars(spans, min(max(width // 3 - 8, 4), WIDEST_BAR))
+        cells = [_cells(row, width, now, drawn.get(row, "")) for row in chosen]
         lines = aligned(cells, right={3})
         if len(chosen) < len(self.rows):
             lines.append(text(self.tally(), "dim"))
@@ -155,6 +198,7 @@ class Board:
         by_status = self._with_status
         candidates = chain(
             islice(by_status["failed"].values(), max(most // 3, 1)),
+            by_status["paused"].values(),
             by_status["running"].values(),
             by_status["waiting"].values(),
             reversed(self._latest),
@@ -167,13 +211,14 @@ class Board:
         return sorted(chosen, key=lambda row: row.position)
 
 
-def _cells(row: Row, width: int, now: datetime) -> list[Text]:
-    status = row.summary.status
+def _cells(row: Row, width: int, now: datetime, bar: str) -> list[Text]:
+    status = row.status
     symbol, style = LOOKS[status]
     return [
         Text.assemble((symbol, style), " ", cut(text(row.path), width // 3)),
         text(row.summary.uses if width >= WIDTH_FOR_TYPES else "", "dim"),
         text(status, style),
         text(row.time(now), "dim"),
-        text(row.remark(now), "" if status in ("completed", "running") else style),
+        text(bar, style),
+        text(row.remark(now), "" if status in ("completed", "running", "reused") else style),
     ]

@@ -34,6 +34,8 @@ class Progress:
         """Take the statuses of a run that is no longer followed."""
         for path, summary in run.steps.items():
             self._board.add(path, summary)
+        for row in self._board.take_pause(run):
+            self._changed(row, StepEvent(row.path, datetime.now(UTC), row.summary))
 
     def _changed(self, row: Row, event: StepEvent) -> None:
         pass
@@ -76,6 +78,8 @@ class _LineByLine(Progress):
         if is_trouble and self._trouble_lines < MOST_TROUBLE_LINES:
             self._trouble_lines += 1
             self._tell(row if is_own else Row(event.step, event.summary), event.at)
+        elif row.status == "pending":
+            return
         elif is_own and self._step_lines < MOST_STEP_LINES:
             self._step_lines += 1
             self._tell(row, event.at)
@@ -91,7 +95,7 @@ class _LineByLine(Progress):
             self._terminal.note(self._board.tally())
 
     def _tell(self, row: Row, at: datetime) -> None:
-        status = row.summary.status
+        status = row.status
         time = row.time(at) if row.summary.ended_at else ""
         line = f"{row.path:{self._name_width}}  {status:9}  {time:>6}  {row.remark(at)}"
         self._terminal.note(line.rstrip())

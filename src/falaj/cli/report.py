@@ -1,0 +1,40 @@
+"""A run, with the values of the steps that its report speaks of."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from falaj.cli.views.words import step_name
+from falaj.contract.results import Run, Value
+from falaj.engine.async_engine import AsyncEngine
+
+MOST_PREVIEWED_WAITS = 2
+MOST_LEFT_OUT = 20
+MOST_ITEMS_OF_A_STEP = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    run: Run
+    data_ahead: dict[str, Value]
+    """For the first steps that it is paused before, the `data` that they will get."""
+    left_out: dict[str, Value]
+    """For the first steps that a dry run left out, what they would have done."""
+
+
+async def gather_report(engine: AsyncEngine, run: Run) -> Report:
+    ahead = [wait.step for wait in run.waiting_for[:MOST_PREVIEWED_WAITS]]
+    return Report(
+        run,
+        {path: (await engine.step(run.id, path)).data for path in ahead},
+        {path: await engine.value(run.id, path) for path in _first_left_out(run)},
+    )
+
+
+def _first_left_out(run: Run) -> list[str]:
+    seen: Counter[str] = Counter()
+    paths = []
+    for path, step in run.steps.items() if run.dry_run else ():
+        if step.dry_run:
+            seen[name := step_name(path)] += 1
+            paths += [path] if seen[name] <= MOST_ITEMS_OF_A_STEP else []
+    return paths[:MOST_LEFT_OUT]

@@ -1,0 +1,62 @@
+"""What a rerun reused and why the rest ran, and what a dry run left out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+
+from rich.text import Text
+
+from falaj.cli.views.parts import indented, named_values, reading, wrapped
+from falaj.cli.views.screen import text
+from falaj.cli.views.words import age, counted, listed, step_name
+from falaj.contract.results import Run, Value
+
+MOST_REASONS = 10
+
+
+def reuse_account(run: Run, width: int) -> Iterator[Text]:
+    """A line for each reason, however many steps and items share it."""
+    reused: list[str] = []
+    moments: list[datetime] = []
+    ran: dict[str, list[str]] = defaultdict(list)
+    for path, step in run.steps.items() if run.rerun_of else ():
+        if step.computed_at:
+            reused.append(path)
+            moments.append(step.computed_at)
+        elif step.ran_because and not (step.dry_run or step.replaced):
+            ran[step.ran_because].append(path)
+    if reused:
+        now = datetime.now(UTC)
+        ages = " to ".join(dict.fromkeys([age(max(moments), now), age(min(moments), now)]))
+        yield from wrapped(f"Reused {_names(reused)}, computed {ages} ago.", width)
+    elif ran:
+        yield text("Nothing was reused.")
+    reasons = list(ran.items())
+    for reason, paths in reasons[:MOST_REASONS]:
+        yield from wrapped(f"Ran {_names(paths)}: {reason}.", width)
+    if rest := sum(len(paths) for _, paths in reasons[MOST_REASONS:]):
+        yield text(f"Ran {counted(rest, 'more step')} for other reasons.")
+
+
+def dry_run_account(run: Run, left_out: Mapping[str, Value], width: int) -> Iterator[Text]:
+    if not run.dry_run:
+        return
+    for path, value in left_out.items():
+        yield text(f"Left out {path}.", "yellow") + text(f" It would run {run.steps[path].uses}:")
+        yield from indented(reading(value, lambda would: named_values(_settings(would), width - 2)))
+    if rest := [path for path, step in run.steps.items() if step.dry_run and path not in left_out]:
+        yield from wrapped(f"Also left out {_names(rest)}.", width)
+    if not left_out:
+        yield text("The dry run came to no step with an effect, so nothing was left out.")
+
+
+def _settings(would: object) -> object:
+    return would.get("settings") if isinstance(would, Mapping) else would
+
+
+def _names(paths: list[str]) -> str:
+    counts = Counter(map(step_name, paths))
+    one_of = {step_name(path): path for path in paths}
+    return listed(
+        [one_of[name] if n == 1 else f"{name} ({counted(n, 'item')})" for name, n in counts.items()]
+    )

@@ -1,0 +1,40 @@
+"""Where a paused run stopped, what the step will get, and how to go on."""
+
+from collections.abc import Iterator, Mapping
+
+from rich.text import Text
+
+from falaj.cli.views.parts import CommandLine, offers, preview, wrapped
+from falaj.cli.views.screen import text
+from falaj.cli.views.words import listed
+from falaj.contract.results import Run, Value
+
+
+def pause_details(
+    run: Run, data_ahead: Mapping[str, Value], command_line: CommandLine, width: int
+) -> Iterator[Text]:
+    for wait in run.waiting_for[: len(data_ahead)]:
+        why = "at a breakpoint" if wait.kind == "breakpoint" else "to ask first"
+        yield Text()
+        yield text(f"Stopped before {wait.step}, {why}.", "yellow") + text(" Its data:")
+        yield from preview(data_ahead[wait.step], None, width)
+        yield from (Text(), text(wait.message)) if wait.message else ()
+    yield Text()
+    if rest := [wait.step for wait in run.waiting_for[len(data_ahead) :]]:
+        yield from wrapped(f"Also stopped before {listed(rest)}.", width)
+    yield from offers(_choices(run), command_line, width)
+
+
+def _choices(run: Run) -> dict[str, list[str]]:
+    resume = ["resume", run.id]
+    choices = {"Look closer": ["show", run.id, run.waiting_for[0].step]}
+    if asked := [wait.step for wait in run.waiting_for if wait.kind == "confirmation"]:
+        again = [word for path in asked for word in ("--repeat", path)]
+        given = [word for path in asked for word in ("--set", f"{path}=JSON")]
+        return choices | {"Do it again": resume + again, "Give its output": resume + given}
+    return choices | {
+        "Run one step": [*resume, "--step"],
+        "Change an output": [*resume, "--set", "STEP=JSON"],
+        "After an edit": ["rerun", run.id],
+        "Continue with": resume,
+    }
