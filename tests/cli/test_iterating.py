@@ -23,8 +23,8 @@ def test_a_paused_run_shows_the_data_and_goes_on_a_step_at_a_time(falaj, documen
     stepped = falaj("resume", "last", "--step", "--set", "a=4")
 
     assert (paused.status, paused.out, stepped.status) == (3, "", 3)
-    assert "Stopped before b, at a breakpoint. Its data:\n1\n" in paused.err
-    assert "Stopped before c, at a breakpoint. Its data:\n5\n" in stepped.err
+    assert "Stopped before b, at a breakpoint.\nIt will get:\n1\n" in paused.err
+    assert "Stopped before c, at a breakpoint.\nIt will get:\n5\n" in stepped.err
     assert falaj("resume", "last", "--json").json["output"] == 50
 
 
@@ -88,7 +88,7 @@ def test_a_rerun_says_what_it_reused_and_why_the_rest_ran(falaj, document):
 
     edited, rewound = falaj("rerun", "last"), falaj("rerun", "last", "--from", "b")
 
-    assert edited.out.startswith("200\n") and "Reused a, b, computed " in edited.err
+    assert edited.out.startswith("200\n") and "Reused a, b: computed " in edited.err
     assert "Ran c: its setting 'value' changed." in edited.err
     assert "Ran b, c: the run was rewound" in rewound.err
 

@@ -1,6 +1,25 @@
 """The commands, in the order of the help. Each imports what it needs only when it is called."""
 
 from falaj.cli.app import app
-from falaj.cli.commands import archives, comparing, executing, history, pipelines, scaffolds, secrets, variables
+from falaj.cli.commands import (
+    archives,
+    comparing,
+    executing,
+    history,
+    pipelines,
+    scaffolds,
+    secrets,
+    variables,
+)
 
-__all__ = ["app", "archives", "comparing", "executing", "history", "pipelines", "scaffolds", "secrets", "variables"]
+__all__ = [
+    "app",
+    "archives",
+    "comparing",
+    "executing",
+    "history",
+    "pipelines",
+    "scaffolds",
+    "secrets",
+    "variables",
+]

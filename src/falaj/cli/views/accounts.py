@@ -28,7 +28,7 @@ def reuse_account(run: Run, width: int) -> Iterator[Text]:
     if reused:
         now = datetime.now(UTC)
         ages = " to ".join(dict.fromkeys([age(max(moments), now), age(min(moments), now)]))
-        yield from wrapped(f"Reused {_names(reused)}, computed {ages} ago.", width)
+        yield from wrapped(f"Reused {_names(reused)}: computed {ages} ago.", width)
     elif ran:
         yield text("Nothing was reused.")
     reasons = list(ran.items())

@@ -16,7 +16,8 @@ def pause_details(
     for wait in run.waiting_for[: len(data_ahead)]:
         why = "at a breakpoint" if wait.kind == "breakpoint" else "to ask first"
         yield Text()
-        yield text(f"Stopped before {wait.step}, {why}.", "yellow") + text(" Its data:")
+        yield text(f"Stopped before {wait.step}, {why}.", "yellow")
+        yield text("It will get:", "dim")
         yield from preview(data_ahead[wait.step], None, width)
         yield from (Text(), text(wait.message)) if wait.message else ()
     yield Text()
