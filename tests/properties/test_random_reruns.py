@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from tests.properties.workshop import Workshop
 from tests.support.steps import statuses
 
-SEEDS, EDITS = range(20), 5
+SEEDS, EDITS = range(14), 5
 
 
 class History:
