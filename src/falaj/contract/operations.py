@@ -5,8 +5,11 @@ A `run` argument is a run's id, a unique prefix of it, its key, or `last`.
 
 from collections.abc import AsyncIterator, Collection, Mapping
 from datetime import timedelta
+from os import PathLike
 from typing import Any, Protocol, TypeVar
 
+from falaj.contract.archives import Exported
+from falaj.contract.diffs import RunDiff
 from falaj.contract.results import (
     LogLine,
     Pruned,
@@ -139,3 +142,12 @@ class Operations(Protocol[Definition]):
 
     async def prune(self, older_than: str | float | timedelta | None = None) -> Pruned:
         """Delete the runs that have outlived their `retention`, or ended more than so long ago."""
+
+    async def diff(self, before: str, after: str) -> RunDiff:
+        """Which inputs, steps, settings, code and outputs differ. Nothing private is read."""
+
+    async def export(self, run: str, file: str | PathLike[str]) -> Exported:
+        """Write a run's document, journal, logs and outputs to a file, with nothing private."""
+
+    async def import_run(self, file: str | PathLike[str]) -> Run:
+        """Store an exported run as a record to look at or rerun. None of it is run."""

@@ -8,7 +8,9 @@ from datetime import timedelta
 from typing import Any, Self, get_args
 
 import falaj.steps  # noqa: F401  Registers the built-in step types without a search for them.
+from falaj.contract.archives import Exported
 from falaj.contract.clock import Clock
+from falaj.contract.diffs import RunDiff
 from falaj.contract.errors import InputError, RefusedError, suggest
 from falaj.contract.operations import Operations
 from falaj.contract.results import (
@@ -348,6 +350,22 @@ class AsyncEngine(Operations[Definition]):
         if backend.worker:
             backend.worker.forget_completed()
         return Pruned(pruned.runs, pruned.bytes + await backend.pruner.sweep_strays(time.time()))
+
+    async def diff(self, before: str | Run, after: str | Run) -> RunDiff:
+        from falaj.engine.diffing import diff_runs
+
+        (backend, old), (_, new) = await self._load(before), await self._load(after)
+        return await asyncio.to_thread(diff_runs, old, new, backend.blobs)
+
+    async def export(self, run: str | Run, file: str | os.PathLike[str]) -> Exported:
+        from falaj.engine.archive_export import export_run
+
+        return await export_run(*await self._load(run), file)
+
+    async def import_run(self, file: str | os.PathLike[str]) -> Run:
+        from falaj.engine.archive_import import import_run
+
+        return await import_run(self._open, file)
 
 
 def _reference(run: str | Run) -> str:

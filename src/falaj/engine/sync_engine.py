@@ -140,6 +140,9 @@ class Engine:
     secrets = _blocking(AsyncEngine.secrets)
     delete_secret = _blocking(AsyncEngine.delete_secret)
     prune = _blocking(AsyncEngine.prune)
+    diff = _blocking(AsyncEngine.diff)
+    export = _blocking(AsyncEngine.export)
+    import_run = _blocking(AsyncEngine.import_run)
 
     def follow(self, run: str | Run) -> Iterator[StepEvent]:
         events = self._engine.follow(run)
