@@ -1,0 +1,99 @@
+"""What a test puts in the place of steps, and what those steps were asked to do."""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from falaj.contract.errors import NotFoundError, PermanentError, RefusedError, suggest
+from falaj.contract.stand_ins import StepAtHand
+from falaj.contract.step_type import Call
+from falaj.definition.graph import Graph
+from falaj.values.private_copy import private_copy
+
+Target = tuple[str, str]
+"""("step", a path or an id), or ("type", a step type's name)."""
+
+
+class UnreplacedStepError(AssertionError):
+    """A step would have reached the outside world."""
+
+
+class Replacements:
+    """An engine's `stand_ins`."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._steps = list(graph.body.walk())
+        self._functions: dict[Target, list[Callable[..., Any]]] = {}
+        self._seen: list[StepAtHand] = []
+        self._refusals: list[str] = []
+
+    def put(self, name: str, outcomes: Sequence[Any]) -> None:
+        """With no outcomes the real step runs."""
+        self._functions[self._target(name)] = [_as_function(outcome) for outcome in outcomes]
+
+    def calls(self, name: str) -> list[dict[str, Any]]:
+        target = self._target(name)
+        return [private_copy(step.settings) for step in self._seen if target in _targets(step)]
+
+    def raise_refusals(self) -> None:
+        """Even those that the pipeline's own error handling swallowed."""
+        refusals, self._refusals = self._refusals, []
+        if refusals:
+            raise UnreplacedStepError("\n".join(dict.fromkeys(refusals)))
+
+    def __call__(self, step: StepAtHand) -> Call | None:
+        self._seen.append(replace(step, settings=private_copy(step.settings, lambda table: table)))
+        functions = next((self._functions[t] for t in _targets(step) if t in self._functions), None)
+        if functions:
+            function = functions[min(step.attempt, len(functions)) - 1]
+            wants_settings = "settings" in inspect.signature(function).parameters
+            return Call(function, {"settings": step.settings} if wants_settings else {})
+        if functions is None and (step.type.connector or step.effect == "once"):
+            why = "talks to an outside service" if step.type.connector else "has 'effect: once'"
+            self._refusals.append(
+                f"Step {step.name!r} ({step.type.name}) {why}, and the test did not replace it. "
+                f"Add replace({step.name!r}, output), or allow({step.name!r}) to really run it."
+            )
+            raise PermanentError(self._refusals[-1])
+        return None
+
+    def _target(self, name: str) -> Target:
+        """A misspelt name is refused, or the real step would run unnoticed."""
+        unindexed = re.sub(r"\[\d+\]", "", name)
+        named = [step for step in self._steps if unindexed == step.name or name == step.id]
+        found = named or [step for step in self._steps if step.uses == name]
+        if not found:
+            known = dict.fromkeys(word for step in self._steps for word in (step.name, step.uses))
+            raise NotFoundError(
+                f"The pipeline has no step or type {name!r}. {suggest(name, known)}"
+            )
+        if all(step.kind != "task" for step in found):
+            raise RefusedError(
+                f"{name!r} only decides what runs. Name the steps before it or inside it."
+            )
+        is_partly_indexed = "[" in name and name.count("[") != name.count(".")
+        if is_partly_indexed:
+            raise RefusedError(f"{name!r} needs an index for every block, or for none.")
+        return ("step" if named else "type"), name
+
+
+def _targets(step: StepAtHand) -> list[Target]:
+    """The most exact first."""
+    names = (step.path, step.name, step.name.rpartition(".")[2])
+    return [*(("step", name) for name in names), ("type", step.type.name)]
+
+
+def _as_function(outcome: Any) -> Callable[..., Any]:
+    is_error = issubclass(outcome if isinstance(outcome, type) else type(outcome), BaseException)
+    if callable(outcome) and not is_error:
+        function: Callable[..., Any] = outcome
+        return function
+
+    async def give() -> Any:
+        if is_error:
+            raise outcome
+        return outcome
+
+    return give
