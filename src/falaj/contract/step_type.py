@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from falaj.contract.errors import NotFoundError, suggest
+from falaj.contract.local_steps import load_local_steps
 
 Kind = Literal["task", "router", "block"]
 Effect = Literal["none", "repeatable", "once"]
@@ -136,11 +137,14 @@ def _load_entry_points() -> None:
 def find_step_type(name: str) -> StepType | None:
     if name not in _registered:
         _load_entry_points()
+    if name not in _registered:
+        load_local_steps()
     return _registered.get(name)
 
 
 def all_step_types() -> dict[str, StepType]:
     _load_entry_points()
+    load_local_steps()
     return dict(sorted(_registered.items()))
 
 

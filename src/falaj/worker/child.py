@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from falaj.contract.step_type import require_step_type
+from falaj.contract.step_type import find_step_type, require_step_type
 from falaj.definition.settings_checks import validate_settings
 from falaj.execution.faults import Fault, describe_fault, storable_text
 from falaj.execution.modules import RunCode
@@ -66,7 +66,8 @@ class _Attempt:
             )
             invocation.scratch_name = request.scratch_name
             invocation.capture_prints()
-            import_module(request.step_module)
+            if find_step_type(request.uses) is None:
+                import_module(request.step_module)
             type = require_step_type(request.uses)
             invocation.bind(
                 type, validate_settings(type, self._unpack(request.settings)), self._code
