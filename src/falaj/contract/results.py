@@ -318,6 +318,8 @@ class Run:
 
     def __repr__(self) -> str:
         cause = (
-            f": {self.error.step}: {self.error.type}: {self.error.message}" if self.error else ""
+            ": " + ": ".join(filter(None, msgspec.structs.astuple(self.error)[:3]))
+            if self.error
+            else ""
         )
         return f"<Run {self.id} of {self.pipeline!r}, {self.status}{cause}>"

@@ -28,6 +28,7 @@ _DURATION = {
 _SHORTHANDS: dict[Any, Schema] = {
     document._as_retry: {"type": "integer", "minimum": 1},
     document._as_list: {"type": ["string", "integer", "array", "null"], "items": _ID},
+    document._as_concurrency: {"type": "integer", "minimum": 1},
     document._as_text: {"type": "integer"},
 }
 

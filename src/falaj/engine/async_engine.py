@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Self, get_args
@@ -442,7 +441,7 @@ class AsyncEngine(Operations[Definition]):
             pruned = await backend.pruner.prune_older(now - age, now, *self._home.place)
         if backend.worker:
             backend.worker.forget_completed()
-        return Pruned(pruned.runs, pruned.bytes + await backend.pruner.sweep_strays(time.time()))
+        return pruned
 
     async def diff(self, before: str | Run, after: str | Run) -> RunDiff:
         from falaj.engine.diffing import diff_runs

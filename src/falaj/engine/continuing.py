@@ -91,7 +91,7 @@ async def retry(
     entries = await _replacements(backend, loaded, names, given)
     now = backend.clock.now()
     if not await _queue_again(backend, row, [Retried(now), *entries, Resumed(now, False, names)]):
-        raise RefusedError(f"Someone else has just retried run {row.id}.")
+        raise RefusedError(f"Run {row.id} has just been retried by someone else, or pruned.")
 
 
 def _is_answered(node: Node, repeat: Collection[str], given: Collection[str]) -> bool:

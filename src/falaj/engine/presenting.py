@@ -50,7 +50,11 @@ def lazy_value(
 ) -> Value:
     def load(may_import: bool) -> Any:
         run = loaded()
-        importer = RunCode(run.version.origin, {}).find if may_import else None
+        importer = (
+            RunCode(run.version.origin, {}).class_finder(run.state.is_imported)
+            if may_import
+            else None
+        )
         try:
             return read(RunValues(run.state, Reader(blobs, run.state.schemas, importer)), run)
         except FileNotFoundError as error:

@@ -63,7 +63,11 @@ async def rerun(backend: Backend, old: Loaded, asked: Rerun) -> Run:
     inputs = {**await asyncio.to_thread(_kept_inputs, old, version, backend), **asked.inputs}
     new = await starting.draft(backend, version, inputs, options)
     new.row.rerun_of = old.row.number
-    new.entries += await given_entries(backend, new.row, version.graph, outputs, old)
+    try:
+        new.entries += await given_entries(backend, new.row, version.graph, outputs, old)
+    except Exception:
+        backend.blobs.remove(new.row.id)
+        raise
     if old.state.is_imported:
         new.entries.append(Imported(backend.clock.now()))
     return await starting.launch(backend, new)

@@ -12,7 +12,7 @@ from falaj.definition.paths import resolve
 from falaj.definition.version import Version
 from falaj.engine import presenting
 from falaj.engine.backend import Backend
-from falaj.launch.new_run import Draft, draft_run
+from falaj.launch.new_run import Draft, draft_run, new_id
 from falaj.machine.entries import Options
 from falaj.values.encode import is_small
 from falaj.worker.admitting import admit, at_beginning
@@ -26,10 +26,15 @@ def step_names(version: Version, written: Collection[str] | str | None) -> tuple
 async def draft(
     backend: Backend, version: Version, inputs: Mapping[str, Any], options: Options
 ) -> Draft:
+    id = new_id()
     make = partial(
-        draft_run, version, inputs, options, backend.home, backend.blobs, backend.clock.now()
+        draft_run, version, inputs, options, backend.home, backend.blobs, backend.clock.now(), id
     )
-    return make() if is_small(inputs) else await asyncio.to_thread(make)
+    try:
+        return make() if is_small(inputs) else await asyncio.to_thread(make)
+    except Exception:
+        backend.blobs.remove(id)
+        raise
 
 
 async def launch(backend: Backend, new: Draft) -> Run:

@@ -85,9 +85,9 @@ class _Walk:
         """An empty `use` is the whole module."""
         self._waiting, seen = [(module, use)], set()
         imported = self._imported_by(module)
-        for name, index in imported.items():
-            for statement in index.statements:
-                if statement in index.effects or self._is_registered(name, statement):
+        for name, source in imported.items():
+            for statement in source.statements:
+                if statement in source.effects or self._is_registered(name, statement):
                     self._need(name, statement)
         while self._waiting:
             wanted = self._waiting.pop()

@@ -63,14 +63,6 @@ class LocalBlobs:
         shutil.rmtree(self.root / prefix, ignore_errors=True)
         return size
 
-    def prefixes_untouched_since(self, moment: float) -> list[str]:
-        found = []
-        for folder in self.root.glob("*"):
-            with suppress(FileNotFoundError):
-                if folder.stat().st_mtime < moment:
-                    found.append(folder.name)
-        return found
-
     def sweep(self, prefix: str, keep: Collection[str]) -> None:
         """Remove what attempts that never finished left under a run's prefix."""
         for path in (self.root / prefix).glob("*"):

@@ -1,7 +1,6 @@
 """Deleting ended runs, in batches small enough not to hold up the live ones."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ from falaj.storage.store import Store
 BATCH = 200
 KEY_LIFETIME = 90 * 86400.0
 """How long a run's key is still known after the run has been pruned."""
-STRAY_AFTER = 86400.0
 
 
 class Pruner:
@@ -76,16 +74,6 @@ class Pruner:
             return bool(deleted)
 
         return await self._write(work)
-
-    async def sweep_strays(self, now: float) -> int:
-        """Remove the inputs of runs that were never committed, and return the bytes freed."""
-        old = await asyncio.to_thread(self._blobs.prefixes_untouched_since, now - STRAY_AFTER)
-        ids, freed = [name for name in old if re.fullmatch("[0-9a-f]{20}", name)], 0
-        for at in range(0, len(ids), BATCH):
-            known = _firsts(await self._store.rows(queries.KNOWN_IDS, ids[at : at + BATCH]))
-            strays = set(ids[at : at + BATCH]).difference(known)
-            freed += await asyncio.to_thread(sum, map(self._blobs.remove, strays))
-        return freed
 
 
 def _firsts(rows: Sequence[Sequence[Any]]) -> list[Any]:

@@ -112,7 +112,6 @@ DELETE_PRUNED = """
 HAS_PRUNED_TO_DELETE = (
     "SELECT 1 FROM falaj_runs WHERE pruned AND ended_at + retention <= $1 LIMIT 1"
 )
-KNOWN_IDS = "SELECT id FROM falaj_runs WHERE id = ANY($1)"
 
 _ONE_KIND = "workspace = $1 AND environment = $2 AND kind = $3"
 SETTINGS = f"SELECT name, value, revision FROM falaj_settings WHERE {_ONE_KIND} ORDER BY name"

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 
-from falaj.contract.errors import RefusedError
+from falaj.contract.errors import NotFoundError, RefusedError
 from falaj.contract.results import RunStatus
 from falaj.storage import queries
 from falaj.storage.database import Connection, Database
@@ -27,6 +27,9 @@ class Store:
         """
 
         async def work(connection: Connection) -> Committed:
+            for number in sorted({new.row.rerun_of for new in new_runs if new.row.rerun_of}):
+                if not await connection.rows(queries.HOLD_RUN, number):
+                    raise RefusedError("The run to rerun has just been pruned.")
             versions = {new.row.version: new.version for new in new_runs}
             for key in sorted(versions):  # In one order everywhere, so that no two deadlock.
                 await keep_version(connection, key, versions[key])
@@ -76,7 +79,10 @@ class Store:
         return [row[0] for row in await self.rows(queries.LOGS, run.number)]
 
     async def version(self, key: str) -> bytes:
-        return bytes((await self.rows(queries.VERSION, key))[0][0])
+        rows = await self.rows(queries.VERSION, key)
+        if not rows:
+            raise NotFoundError("The run has just been pruned.")
+        return bytes(rows[0][0])
 
     async def runs_by_ids(self, ids: Collection[str]) -> list[RunRow]:
         return await self._runs(queries.RUNS_BY_IDS, list(ids))
@@ -95,8 +101,6 @@ async def keep_version(connection: Connection, key: str, body: bytes) -> None:
 
 async def _create(connection: Connection, new: NewRun) -> RunRow:
     row = new.row
-    if row.rerun_of and not await connection.rows(queries.HOLD_RUN, row.rerun_of):
-        raise RefusedError("The run to rerun has just been pruned.")
     if inserted := await connection.rows(queries.CREATE_RUN, *astuple(row)[:-1]):
         number = inserted[0][0]
         await connection.rows(queries.ADD_TO_JOURNAL, number, 0, row.claim, new.entries, new.logs)

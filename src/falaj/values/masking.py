@@ -102,8 +102,10 @@ class Masker:
         import polars as pl
 
         frame, names = table.lazy(), list(table.columns)
+        in_numbers = any(re.fullmatch(r"[-.\d]+", secret) for secret in self.secrets)
         texts = [
-            _as_text(pl.nth(at), dtype) for at, dtype in enumerate(frame.collect_schema().dtypes())
+            _as_text(pl.nth(at), dtype, in_numbers)
+            for at, dtype in enumerate(frame.collect_schema().dtypes())
         ]
         searches = [
             text.str.contains_any(self._spellings).any().alias(str(at))
@@ -123,11 +125,11 @@ class Masker:
         return frame.select(columns)
 
 
-def _as_text(column: Any, dtype: Any) -> Any:
+def _as_text(column: Any, dtype: Any, in_numbers: bool) -> Any:
     """The column as text that can be searched, or None if it can hold none."""
     import polars as pl
 
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
+    if dtype in (pl.String, pl.Categorical, pl.Enum) or (in_numbers and dtype.is_numeric()):
         return column.cast(pl.String)
     if dtype == pl.Binary or (
         dtype.is_nested() and re.search("String|Categorical|Enum|Binary", str(dtype))

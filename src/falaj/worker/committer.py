@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from falaj.contract.errors import StorageError
+from falaj.contract.errors import FalajError, StorageError
 from falaj.storage.database import DiskFullError, UnavailableError
 from falaj.storage.rows import Append, Committed, NewRun, RunRow
 from falaj.storage.store import Store
@@ -131,12 +131,12 @@ class Committer:
             return
         error = (
             raised
-            if isinstance(raised, StorageError)
+            if isinstance(raised, FalajError)
             else StorageError(f"A commit failed: {raised!r}")
         )
         _refuse(creations, error)
         for run in parts:
-            run.on_trouble(error, is_final=True)
+            run.on_trouble(StorageError(str(error)), is_final=True)
 
     async def close(self) -> None:
         self._wanted = None
@@ -145,7 +145,7 @@ class Committer:
         _refuse(self._creations, StorageError("The engine was closed."))
 
 
-def _refuse(creations: list[Creation], error: StorageError) -> None:
+def _refuse(creations: list[Creation], error: FalajError) -> None:
     for _, _, future in creations:
         if not future.done():
             future.set_exception(error)

@@ -34,9 +34,9 @@ class Keeping:
     def __init__(self, row: RunRow, state: RunState, code: RunCode, services: Services) -> None:
         self._state, self._services = state, services
         self.environment = LiveEnvironment(services.environments, row)
-        self.privacy = Privacy(services.blobs, services.cipher, row.id, code.find)
+        self._importer = code.class_finder(state.is_imported)
+        self.privacy = Privacy(services.blobs, services.cipher, row.id, self._importer)
         self.privacy.on_secrets = self.environment.mask
-        self._importer = code.find
         self._has_private_values = state.graph.has_private_steps or bool(
             state.guards & HIDDEN.keys()
         )
@@ -138,7 +138,7 @@ class Keeping:
         for key in keys if step.save == "*" else ():
             if self.masked(key) != key or (step.record != "full" and not key.isidentifier()):
                 raise SaveError(
-                    "A key of its output holds private data, and state keys are not hidden. Save it under one name."
+                    "A key of its output is private, and state keys are not. Use one key."
                 )
 
     def shown_trace(self, trace: e.Trace, how: Record) -> e.Trace:

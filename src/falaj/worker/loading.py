@@ -72,9 +72,10 @@ class Loader:
         return [entry for packed in packs for entry in unpack_entries(packed)]
 
     async def load(self, row: RunRow) -> Loaded:
-        if row.pruned:
-            raise NotFoundError(f"Run {row.id} has been pruned. Only its key is still known.")
-        version, entries = await self.version(row), await self.entries(row)
+        entries = [] if row.pruned else await self.entries(row)
+        if not entries:
+            raise NotFoundError(f"Run {row.id} has been pruned.")
+        version = await self.version(row)
         return Loaded(row, version, replay(row.id, version.graph, entries))
 
     async def reruns_of(self, first: int) -> list[int]:

@@ -14,6 +14,9 @@ async def cancel(stores: Stores, row: RunRow, reason: str, now: float) -> None:
     if row.worker is None:
         state = (await stores.loader.load(row)).state
         record(state, order)
+        if state.is_imported and row.rerun_of is None:  # Nothing of an imported run is ever run.
+            record(state, e.Ended(now, "cancelled"))
+            state.agenda.clear()
         needs_worker = any(wanted is not Do.STOP for wanted, _ in advance(state, now))
         if state.ended and not needs_worker:
             ending = _part(row, state.unsaved)

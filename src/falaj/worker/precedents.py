@@ -93,6 +93,13 @@ class Precedents:
         return None
 
     def _matched(self, past: Past, old: Block, new: Block) -> dict[int, int]:
+        if old.opened.batch != new.opened.batch and old.items:
+            # Any new item may hold some of what an old one did, so none passes for new.
+            ratio, last = (new.opened.batch or 1) / (old.opened.batch or 1), len(old.items) - 1
+            if (old, new) not in self._matches:
+                self._matches[old, new] = {
+                    at: min(int(at * ratio), last) for at in range(new.count)
+                }
         with self._matching:
             if (old, new) not in self._matches:
                 try:

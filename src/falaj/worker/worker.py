@@ -27,7 +27,7 @@ CLAIM_AT_ONCE = 32
 MAX_RESTING = 1000
 POLL_SECONDS = 0.05
 RESCUE_SECONDS = 1.0
-FIRST_PRUNE_SECONDS, PRUNE_SECONDS, SWEEP_SECONDS = 1.0, 5.0, 86400.0
+FIRST_PRUNE_SECONDS, PRUNE_SECONDS = 1.0, 5.0
 BURST_SECONDS = 0.01
 MAX_RECENT_NODES = 20_000
 
@@ -66,7 +66,7 @@ class Worker:
         self.services.spawn(self._prune_now_and_then())
 
     async def _prune_now_and_then(self) -> None:
-        clock, due, swept_at = self.services.clock, asyncio.Event(), 0.0
+        clock, due = self.services.clock, asyncio.Event()
         pause = FIRST_PRUNE_SECONDS
         while True:
             timer = clock.call_at(clock.now() + pause, due.set)
@@ -78,9 +78,6 @@ class Worker:
             pause = PRUNE_SECONDS
             with suppress(StorageError, OSError):  # The next round takes it up again.
                 await self.prune()
-                if self.takes_any and clock.now() - swept_at > SWEEP_SECONDS:
-                    swept_at = clock.now()
-                    await self._pruner.sweep_strays(time.time())
 
     async def prune(self) -> None:
         if (await self._pruner.prune_expired(self.services.clock.now())).runs:
