@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 from falaj.cli.terminal import Terminal
@@ -18,6 +20,16 @@ DEFAULT_WORKSPACE = "default"
 DEFAULT_ENVIRONMENT = "development"
 
 
+@cache
+def _engine_class() -> type[AsyncEngine]:
+    from falaj.engine.async_engine import AsyncEngine
+
+    # Collecting the libraries at exit takes a seventh of a short command. This comes before the
+    # user's code is imported, so that its objects are still finalised.
+    gc.freeze()
+    return AsyncEngine
+
+
 @dataclass(frozen=True, slots=True)
 class Invocation:
     terminal: Terminal
@@ -25,9 +37,7 @@ class Invocation:
     environment: str
 
     def engine(self, work: Work = False, queues: Sequence[str] | None = None) -> AsyncEngine:
-        from falaj.engine.async_engine import AsyncEngine
-
-        return AsyncEngine(
+        return _engine_class()(
             workspace=self.workspace, environment=self.environment, work=work, queues=queues
         )
 

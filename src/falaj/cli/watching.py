@@ -39,7 +39,7 @@ async def watch(cli: Invocation, file: str, begin: Begin) -> int:
         while not stop.exit_status:
             code, before = _code_stamps(document), _stamps(document, patterns)
             try:
-                pipeline, engine = cli.load(file), cli.engine(work="own")
+                engine, pipeline = cli.engine(work="own"), cli.load(file)
                 run = await see_through(cli, engine, partial(begin, engine, pipeline, run), stop)
                 if stop.exit_status and run.status not in ENDED:
                     return exit_status(run, stop)

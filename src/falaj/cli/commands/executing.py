@@ -41,8 +41,7 @@ async def run(
         )
 
     if not watch:
-        pipeline = cli.load(file)
-        return await _go(cli, lambda engine: begin(engine, pipeline, None), detach)
+        return await _go(cli, lambda engine: begin(engine, cli.load(file), None), detach)
     if detach or key is not None:
         raise RefusedError("--watch makes many runs here, so it takes no --detach or --key.")
     from falaj.cli import watching
