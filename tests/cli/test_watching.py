@@ -42,6 +42,8 @@ def test_watch_reruns_on_each_save_and_survives_faults(spawn, document):
     assert "Reused read" in after_saving("pipeline.json", good)
     assert "SyntaxError" in after_saving("writer.py", "def (")
     assert "touch  completed" in after_saving("writer.py", WRITER.format(3))
+    assert "orders.csv" in after_saving("pipeline.json", good.replace("*.csv", "orders.csv"))
+    assert "read   completed" in after_saving("in/orders.csv", "n\n1\n")
     process.send_signal(signal.SIGINT)
     assert process.finish().status == 0
 

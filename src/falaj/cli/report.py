@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from falaj.cli.views.words import step_name
-from falaj.contract.results import Run, Value
+from falaj.contract.results import Run, Value, Wait
 from falaj.engine.async_engine import AsyncEngine
 
 MOST_PREVIEWED_WAITS = 2
@@ -21,8 +21,13 @@ class Report:
     """For the first steps that a dry run left out, what they would have done."""
 
 
+def holds(run: Run) -> list[Wait]:
+    """The waits that `resume` ends."""
+    return [wait for wait in run.waiting_for if wait.kind in ("breakpoint", "confirmation")]
+
+
 async def gather_report(engine: AsyncEngine, run: Run) -> Report:
-    ahead = [wait.step for wait in run.waiting_for[:MOST_PREVIEWED_WAITS]]
+    ahead = [wait.step for wait in holds(run)[:MOST_PREVIEWED_WAITS]]
     return Report(
         run,
         {path: (await engine.step(run.id, path)).data for path in ahead},

@@ -22,7 +22,7 @@ from falaj.execution.prints import capture_prints
 from falaj.worker.performance import patterns_read
 
 SECONDS_PER_LOOK = 0.2
-MOST_READERS = 100
+MOST_FAILED_READERS = 100
 
 Stamps = dict[str, tuple[int, int, int]]
 Begin = Callable[[AsyncEngine, Pipeline, Run | None], Awaitable[Run]]
@@ -98,8 +98,8 @@ def _stamp_each(files: Iterable[Path]) -> Stamps:
 
 
 async def _patterns_read(cli: Invocation, graph: Graph, run: Run) -> set[str]:
-    """Each `reads`, each reader's rendered `path`, and the folders of called modules."""
-    patterns: set[str] = set()
+    """What completed steps read, what the others meant to, and the folders of called modules."""
+    patterns = set(run.reads)
     names = {"inputs": run.stored_inputs.peek()}
     for step in graph.body.walk():
         with suppress(PermanentError, KeyError):
@@ -108,11 +108,13 @@ async def _patterns_read(cli: Invocation, graph: Graph, run: Run) -> set[str]:
         patterns.update([f"{package}/**/*.py"] if dot else [])
     readers = [
         path
-        for path in run.steps
-        if (type := steps_along(graph, path)[-1].type) and type.category == "read"
+        for path, summary in run.steps.items()
+        if summary.status == "failed"
+        and (type := steps_along(graph, path)[-1].type)
+        and type.category == "read"
     ]
     async with cli.engine() as engine:
-        for path in readers[:MOST_READERS]:
+        for path in readers[:MOST_FAILED_READERS]:
             settings = (await engine.step(run.id, path)).settings.peek()
             given = settings.get("path") if isinstance(settings, dict) else None
             parts = given if isinstance(given, list) else [given]

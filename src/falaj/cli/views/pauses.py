@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
+from falaj.cli.report import holds
 from falaj.cli.views.parts import CommandLine, offers, preview, wrapped
 from falaj.cli.views.screen import text
 from falaj.cli.views.words import listed
@@ -13,7 +14,7 @@ from falaj.contract.results import Run, Value
 def pause_details(
     run: Run, data_ahead: Mapping[str, Value], command_line: CommandLine, width: int
 ) -> Iterator[Text]:
-    for wait in run.waiting_for[: len(data_ahead)]:
+    for wait in holds(run)[: len(data_ahead)]:
         why = "at a breakpoint" if wait.kind == "breakpoint" else "to ask first"
         yield Text()
         yield text(f"Stopped before {wait.step}, {why}.", "yellow")
@@ -21,15 +22,15 @@ def pause_details(
         yield from preview(data_ahead[wait.step], None, width)
         yield from (Text(), text(wait.message)) if wait.message else ()
     yield Text()
-    if rest := [wait.step for wait in run.waiting_for[len(data_ahead) :]]:
+    if rest := [wait.step for wait in holds(run)[len(data_ahead) :]]:
         yield from wrapped(f"Also stopped before {listed(rest)}.", width)
     yield from offers(_choices(run), command_line, width)
 
 
 def _choices(run: Run) -> dict[str, list[str]]:
     resume = ["resume", run.id]
-    choices = {"Look closer": ["show", run.id, run.waiting_for[0].step]}
-    if asked := [wait.step for wait in run.waiting_for if wait.kind == "confirmation"]:
+    choices = {"Look closer": ["show", run.id, holds(run)[0].step]}
+    if asked := [wait.step for wait in holds(run) if wait.kind == "confirmation"]:
         again = [word for path in asked for word in ("--repeat", path)]
         given = [word for path in asked for word in ("--set", f"{path}=JSON")]
         return choices | {"Do it again": resume + again, "Give its output": resume + given}

@@ -7,7 +7,7 @@ from itertools import islice
 
 from rich.text import Text
 
-from falaj.cli.report import Report
+from falaj.cli.report import Report, holds
 from falaj.cli.views.accounts import dry_run_account, reuse_account
 from falaj.cli.views.board import LOOKS, Board, Row
 from falaj.cli.views.parts import (
@@ -47,7 +47,7 @@ def outcome(report: Report, command_line: CommandLine, width: int) -> Iterator[T
     yield text(f"{symbol} ", style) + text(f"{kind} {run.id} {verdict}.", "bold")
     if run.error:
         yield from failure(run.error)
-    if run.waiting_for:
+    if holds(run):
         yield from pause_details(run, report.data_ahead, command_line, width)
     else:
         yield from offers(_choices(run), command_line, width)
