@@ -219,11 +219,11 @@ def test_saved_canary_reaches_later_steps_through_the_state(engine, project, how
 
 
 @pytest.mark.parametrize("how", ["secret", "sealed"])
-def test_key_saved_from_a_private_mapping_is_kept_nowhere(engine, project, how):
+def test_private_text_is_refused_as_a_key_of_the_state(engine, project, how):
     steps, text, keys = source(engine, how)
     steps["a"] = give(text.replace("{{ ", "{{ {").replace(" }}", ": 1} }}"), save="*", **keys)
 
-    assert engine.run(project.save(steps)).status == "completed"
+    assert "state keys" in engine.run(project.save(steps)).error.message
     assert leaks(engine, project) == []
 
 
