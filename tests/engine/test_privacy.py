@@ -223,7 +223,7 @@ def test_private_text_is_refused_as_a_key_of_the_state(engine, project, how):
     steps, text, keys = source(engine, how)
     steps["a"] = give(text.replace("{{ ", "{{ {").replace(" }}", ": 1} }}"), save="*", **keys)
 
-    assert "state keys" in engine.run(project.save(steps)).error.message
+    assert engine.run(project.save(steps)).error.type == "SaveError"
     assert leaks(engine, project) == []
 
 
