@@ -68,10 +68,15 @@ def source_value(loaded: Loaded, blobs: LocalBlobs, source: Source) -> Value:
 
 
 def _run(
-    row: RunRow, version: Version, options: Options, loaded: Callable[[], Loaded], blobs: LocalBlobs
+    row: RunRow,
+    version: Version,
+    options: Options,
+    loaded: Callable[[], Loaded],
+    blobs: LocalBlobs,
+    is_new: bool = False,
 ) -> Run:
     """`loaded` is called only for what is asked, and must give a state that no longer changes."""
-    state = loaded().state if row.sequence else None
+    state = None if is_new else loaded().state
 
     def output(run: Loaded) -> Source:
         return (run.state.root.output if row.status == "completed" else None) or NULL
@@ -111,7 +116,7 @@ def _waits(state: RunState, blobs: LocalBlobs) -> list[Wait]:
 
 def new_run(row: RunRow, draft: Draft, loaded: Callable[[], Loaded], blobs: LocalBlobs) -> Run:
     options = next(entry.options for entry in draft.entries if isinstance(entry, Begun))
-    return _run(row, draft.version, options or NO_OPTIONS, loaded, blobs)
+    return _run(row, draft.version, options or NO_OPTIONS, loaded, blobs, is_new=True)
 
 
 def loaded_run(loaded: Loaded, blobs: LocalBlobs) -> Run:

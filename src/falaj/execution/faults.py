@@ -29,6 +29,8 @@ class Fault:
     """Another attempt would fail the same way."""
     is_cut_short: bool = False
     """The code did not get to say how it went."""
+    holds_no_data: bool = False
+    """The engine wrote all of the message, so even a sealed step may show it."""
 
 
 def storable_text(text: str) -> str:

@@ -21,6 +21,7 @@ class Pruner:
     def __init__(self, store: Store, blobs: LocalBlobs) -> None:
         self._store, self._blobs = store, blobs
         self._write = store.database.write
+        self._one_at_a_time = asyncio.Lock()
 
     async def prune_expired(self, now: float) -> Pruned:
         """Runs that have outlived their pipeline's `retention`."""
@@ -32,6 +33,12 @@ class Pruner:
         return await self._prune(queries.OLD_RUNS, ended_by, now, workspace, environment)
 
     async def _prune(self, candidates: str, ended_by: float, now: float, *place: str) -> Pruned:
+        async with self._one_at_a_time:
+            return await self._prune_alone(candidates, ended_by, now, *place)
+
+    async def _prune_alone(
+        self, candidates: str, ended_by: float, now: float, *place: str
+    ) -> Pruned:
         runs = 0
         freed = await self._finish(now)
         # A rerun's going frees the run before it, so look until nothing more goes.

@@ -53,7 +53,7 @@ def to_json_summary(value: Any) -> Any:
 def _summarise(value: Any) -> Any:
     if not isinstance(value, Table):
         return NotImplemented
-    preview = to_json(value.head(PREVIEW_ROWS).to_dicts())
+    preview = to_json(value.head(PREVIEW_ROWS).to_dicts()) if value.path.exists() else None
     return {"type": "table", "rows": value.rows, "columns": value.columns, "preview": preview}
 
 

@@ -138,7 +138,7 @@ class Attempt(Job):
         if node.status != "running":  # It failed before the moment to record its start.
             run.record(e.Started(run.now(), node.path, self._because))
         error = fault.error
-        if not fault.is_cut_short:
+        if not (fault.is_cut_short or fault.holds_no_data):
             how = node.step.record
             if node.step.kind != "task":
                 how = run.keeping.record_of(node.scope, node, node.step.references)
@@ -157,7 +157,13 @@ class Attempt(Job):
         (encoded, saved), trace, route = outcome
         if keeping.is_guarded:
             self.clear_timer()
-            keeping.require_plain_keys(self.node.step, saved)
+            if keeping.has_private_key(self.node.step, saved):
+                message = (
+                    "A key of its output is private, and state keys are not. Save it under one key."
+                )
+                return self.on_fault(
+                    Fault(StepError(self.node.path, "SaveError", message), True, holds_no_data=True)
+                )
             encoded, trace = await keeping.protect(encoded, how), keeping.shown_trace(trace, how)
         return e.Completed(
             self.run.now(), self.node.path, keeping.adopt(encoded), saved, trace, route
@@ -210,4 +216,4 @@ class Attempt(Job):
             cause = f"timed out after {format_duration(node.step.timeout or 0)}"
             run.conclude(self, unknown_outcome(run.state, node, cause, run.now()))
         else:
-            run.conclude(self, self.on_fault(Fault(timed_out(node), False, is_cut_short=True)))
+            run.conclude(self, self.on_fault(Fault(timed_out(node), False, holds_no_data=True)))

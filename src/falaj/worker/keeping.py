@@ -24,7 +24,7 @@ from falaj.values.encode import Encoded, encode, is_small
 from falaj.values.shapes import Schema
 from falaj.values.stored import HIDDEN, Stored
 from falaj.worker.environment import LiveEnvironment
-from falaj.worker.outputs import Rules, SaveError
+from falaj.worker.outputs import Rules
 from falaj.worker.privacy import Privacy, shown_error
 from falaj.worker.run_values import RunValues
 from falaj.worker.services import Services
@@ -133,13 +133,12 @@ class Keeping:
     def shown_error(self, error: StepError, how: Record) -> StepError:
         return shown_error(error, how, self.environment.masker)
 
-    def require_plain_keys(self, step: Step, keys: tuple[str, ...]) -> None:
+    def has_private_key(self, step: Step, keys: tuple[str, ...]) -> bool:
         """State keys are names, and are stored and shown whatever their values are."""
-        for key in keys if step.save == "*" else ():
-            if self.masked(key) != key or (step.record != "full" and not key.isidentifier()):
-                raise SaveError(
-                    "A key of its output is private, and state keys are not. Use one key."
-                )
+        return step.save == "*" and any(
+            self.masked(key) != key or (step.record != "full" and not key.isidentifier())
+            for key in keys
+        )
 
     def shown_trace(self, trace: e.Trace, how: Record) -> e.Trace:
         """A path that cannot be kept matches no file later, so the step is not reused."""

@@ -1,0 +1,91 @@
+"""The operations on an environment, rather than on one run."""
+
+from datetime import timedelta
+from typing import Any
+
+from falaj.contract.errors import InputError
+from falaj.contract.results import (
+    Pruned,
+    Published,
+    Throttle,
+)
+from falaj.definition.durations import parse_duration
+from falaj.engine import configuring
+from falaj.engine.base import Definition, EngineBase, as_pipeline
+
+
+class Administering(EngineBase):
+    async def set_variable(self, name: str, value: Any) -> None:
+        await configuring.set_variable(await self._open(), name, value)
+
+    async def variables(self) -> dict[str, Any]:
+        return (
+            {}
+            if self._is_empty
+            else await (await self._open()).environments.variables(*self._home.place)
+        )
+
+    async def delete_variable(self, name: str) -> None:
+        await configuring.delete(await self._open(), "variable", name)
+
+    async def set_secret(self, name: str, value: str) -> None:
+        await configuring.set_secret(await self._open(), name, value)
+
+    async def secrets(self) -> list[str]:
+        return (
+            []
+            if self._is_empty
+            else await (await self._open()).environments.secret_names(*self._home.place)
+        )
+
+    async def delete_secret(self, name: str) -> None:
+        await configuring.delete(await self._open(), "secret", name)
+
+    async def set_throttle(
+        self,
+        name: str,
+        *,
+        concurrency: int | None = None,
+        rate: int | None = None,
+        per: str | float | timedelta = "1s",
+    ) -> Throttle:
+        return await configuring.set_throttle(await self._open(), name, concurrency, rate, per)
+
+    async def throttles(self) -> list[Throttle]:
+        return (
+            []
+            if self._is_empty
+            else list(
+                (await (await self._open()).environments.throttles(*self._home.place)).values()
+            )
+        )
+
+    async def delete_throttle(self, name: str) -> None:
+        await configuring.delete(await self._open(), "throttle", name)
+
+    async def publish(self, pipeline: Definition) -> Published:
+        version = as_pipeline(pipeline).check()
+        return await configuring.publish(await self._open(), version)
+
+    async def published(self) -> list[Published]:
+        return (
+            []
+            if self._is_empty
+            else await (await self._open()).catalogue.all_current(*self._home.place)
+        )
+
+    async def prune(self, older_than: str | float | timedelta | None = None) -> Pruned:
+        try:
+            age = parse_duration(older_than)
+        except ValueError as error:
+            raise InputError(f"The age to prune from {error}.") from None
+        if self._is_empty:
+            return Pruned(0, 0)
+        backend, now = await self._open(), self._clock.now()
+        if age is None:
+            pruned = await backend.pruner.prune_expired(now)
+        else:
+            pruned = await backend.pruner.prune_older(now - age, now, *self._home.place)
+        if backend.worker:
+            backend.worker.forget_completed()
+        return pruned

@@ -1,0 +1,111 @@
+"""An engine's settings and its connection, which its operations share."""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import falaj.steps  # noqa: F401  Registers the built-in step types without a search for them.
+from falaj.contract.clock import Clock
+from falaj.contract.errors import InputError, RefusedError
+from falaj.contract.results import (
+    Run,
+)
+from falaj.contract.stand_ins import StandIns
+from falaj.definition.pipeline import Pipeline
+from falaj.engine.backend import Backend, Work
+from falaj.engine.finding import find_run, no_such_run
+from falaj.engine.settings import read_settings
+from falaj.execution.modules import ScriptReachedItsRun, is_importing
+from falaj.launch.new_run import Home, check_name
+from falaj.storage.rows import RunRow
+from falaj.worker.loading import Loaded
+
+Definition = Pipeline | Mapping[str, Any] | str | os.PathLike[str]
+"""A pipeline, a document, the path of one, or a published name."""
+
+
+class EngineBase:
+    def __init__(
+        self,
+        database: str | None = None,
+        *,
+        home: str | os.PathLike[str] | None = None,
+        workspace: str = "default",
+        environment: str = "development",
+        work: Work = True,
+        queues: Sequence[str] | None = None,
+        clock: Clock | None = None,
+        stand_ins: StandIns | None = None,
+    ) -> None:
+        check_name("workspace", workspace)
+        check_name("environment", environment)
+        if work not in (True, False, "own"):
+            raise InputError(f"`work` is True, False or 'own', not {work!r}.")
+        self._settings = read_settings(database, home)
+        self._home = Home(workspace, environment)
+        self._work: Work = False if is_importing.get() else work
+        self._queues = (queues,) if isinstance(queues, str) else tuple(queues or ())
+        self._clock, self._stand_ins = clock or Clock(), stand_ins
+        self._backend: Backend | None = None
+        self._opening = asyncio.Lock()
+        self._is_closed = False
+
+    async def __aenter__(self) -> Self:
+        if self._work is True:
+            await self._open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Hand unfinished runs back to the queue. A step with an effect gets time to finish."""
+        async with self._opening:
+            backend, self._backend, self._is_closed = self._backend, None, True
+            if backend:
+                await backend.close()
+
+    async def _open(self) -> Backend:
+        if is_importing.get():
+            raise ScriptReachedItsRun
+        if self._backend is None:
+            async with self._opening:
+                if self._is_closed:
+                    raise RefusedError("This engine is closed. Open another.")
+                if self._backend is None:
+                    backend = Backend(self._settings, self._home, self._clock)
+                    await backend.open(self._work, self._queues, self._stand_ins)
+                    self._backend = backend
+        return self._backend
+
+    @property
+    def _is_empty(self) -> bool:
+        """Looking at nothing should not make a database."""
+        return self._backend is None and not self._settings.has_database
+
+    async def _find(self, run: str | Run) -> tuple[Backend, RunRow]:
+        reference = reference_of(run)
+        if self._is_empty:
+            raise no_such_run(reference, self._home)
+        backend = await self._open()
+        return backend, await find_run(backend.store, self._home, reference)
+
+    async def _load(self, run: str | Run) -> tuple[Backend, Loaded]:
+        backend, row = await self._find(run)
+        return backend, await backend.loader.load(row)
+
+
+def reference_of(run: str | Run) -> str:
+    return str(getattr(run, "id", run))
+
+
+def as_pipeline(definition: Definition) -> Pipeline:
+    if isinstance(definition, Pipeline):
+        return definition
+    if isinstance(definition, Mapping):
+        return Pipeline.from_dict(definition)
+    if isinstance(definition, str | os.PathLike):
+        return Pipeline.load(definition)
+    found = type(definition).__name__
+    raise InputError(f"Give a Pipeline, a document or the path of one, not a {found}.")
