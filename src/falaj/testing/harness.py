@@ -14,7 +14,7 @@ from falaj.contract.clock import MovableClock
 from falaj.contract.errors import InputError, RefusedError
 from falaj.contract.results import Run
 from falaj.definition.durations import parse_duration
-from falaj.engine.async_engine import Definition, _as_pipeline
+from falaj.engine.base import Definition, as_pipeline
 from falaj.engine.sync_engine import Engine
 from falaj.testing.replacements import Replacements
 
@@ -31,7 +31,7 @@ class Harness:
         variables: Mapping[str, Any] | None = None,
         secrets: Mapping[str, str] | None = None,
     ) -> None:
-        self.pipeline = _as_pipeline(pipeline)
+        self.pipeline = as_pipeline(pipeline)
         self.clock = MovableClock()
         graph = self.pipeline.check().graph
         self._replacements = Replacements(graph)
