@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import msgspec
 
@@ -244,7 +244,21 @@ class StepDetail:
         }
 
 
-@dataclass(frozen=True, repr=False)
+class RunContents(Protocol):
+    """The parts of a run that are read only when someone asks for them."""
+
+    def inputs(self, may_import: bool) -> Any: ...
+
+    def output(self, may_import: bool) -> Any: ...
+
+    def state(self, may_import: bool) -> Any: ...
+
+    def steps(self) -> dict[str, StepSummary]: ...
+
+    def reads(self) -> list[str]: ...
+
+
+@dataclass(repr=False)
 class Run:
     """A run as it stood when it was read."""
 
@@ -257,10 +271,7 @@ class Run:
     created_at: datetime
     ended_at: datetime | None
     error: StepError | None
-    stored_inputs: Value
-    stored_output: Value
-    stored_state: Value
-    load_steps: Callable[[], dict[str, StepSummary]]
+    contents: RunContents
     waiting_for: Sequence[Wait] = ()
     cost: Cost = field(default_factory=Cost)
     usage: Usage = field(default_factory=Usage)
@@ -273,12 +284,22 @@ class Run:
     notices: Sequence[str] = ()
     """What to tell the user before anything else, such as that an old output is missing."""
 
-    load_reads: Callable[[], list[str]] = list
+    @property
+    def stored_inputs(self) -> Value:
+        return Value(self.contents.inputs)
+
+    @property
+    def stored_output(self) -> Value:
+        return Value(self.contents.output)
+
+    @property
+    def stored_state(self) -> Value:
+        return Value(self.contents.state)
 
     @cached_property
     def reads(self) -> list[str]:
         """The paths and globs that its completed steps depend on."""
-        return self.load_reads()
+        return self.contents.reads()
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
@@ -295,7 +316,7 @@ class Run:
     @cached_property
     def steps(self) -> dict[str, StepSummary]:
         """By path, in dependency order, with a block's items after the block."""
-        return self.load_steps()
+        return self.contents.steps()
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -4,7 +4,7 @@ from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from falaj.contract.step_type import Effect, Placement
 from falaj.definition.durations import parse_duration
@@ -14,6 +14,15 @@ Join = Literal["auto", "any", "all"]
 Record = Literal["full", "sealed", "none"]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 Duration = Annotated[float | None, BeforeValidator(parse_duration)]
+
+
+def _longer_than_nothing(seconds: float | None) -> float | None:
+    if seconds == 0:
+        raise ValueError("must be longer than no time. For no limit, write none")
+    return seconds
+
+
+TimeLimit = Annotated[Duration, AfterValidator(_longer_than_nothing)]
 
 DEFAULT_RETENTION = 30 * 86400.0
 
@@ -57,7 +66,7 @@ class Policy(_Keys):
 
     join: Join = "auto"
     retry: Annotated[Retry | None, BeforeValidator(_as_retry)] = None
-    timeout: Annotated[Duration, Field(gt=0)] = None
+    timeout: TimeLimit = None
     on_error: Literal["fail", "continue"] = "fail"
     effect: Effect | None = None
     runs_in: Placement | None = None
@@ -145,7 +154,7 @@ class PipelineKeys(_Keys):
     defaults: Policy | None = None
     retention: Duration = DEFAULT_RETENTION
     concurrency: Annotated[Concurrency | None, BeforeValidator(_as_concurrency)] = None
-    deadline: Annotated[Duration, Field(gt=0)] = None
+    deadline: TimeLimit = None
     limits: Limits | None = None
     compensate_on_failure: bool = False
     on_cancel: Any = None

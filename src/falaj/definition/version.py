@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import blake2b
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -30,7 +32,7 @@ class _Kept(msgspec.Struct, frozen=True):
     origin: Origin
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Version:
     graph: Graph
     document: dict[str, Any]
@@ -43,7 +45,11 @@ class Version:
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """The builder's functions by reference. They are not stored."""
 
-    @property
+    @cached_property
+    def folder(self) -> Path:
+        return Path(self.origin.folder)
+
+    @cached_property
     def is_local(self) -> bool:
         """Whether only this process can run it."""
         return any(reference.startswith(LOCAL) for reference in self.functions)

@@ -66,9 +66,9 @@ def _seen(loaded: Loaded, blobs: LocalBlobs, node: Node, read: Callable[[View], 
     if record != "full":
         return Value(lambda _: HIDDEN[record])
     return lazy_value(
-        lambda: loaded,
+        loaded,
         blobs,
-        lambda values, _: read(View(values, PastEnvironment(configured, values), node.scope, node)),
+        lambda values: read(View(values, PastEnvironment(configured, values), node.scope, node)),
     )
 
 

@@ -1,6 +1,5 @@
 """A run's state, as the results that operations return."""
 
-import dataclasses
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
@@ -8,8 +7,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from falaj.contract.errors import RefusedError, StorageError
-from falaj.contract.results import Cost, LogLine, Run, RunSummary, StepEvent, Usage, Value, Wait
-from falaj.definition.version import Version
+from falaj.contract.results import (
+    LogLine,
+    Run,
+    RunSummary,
+    StepEvent,
+    StepSummary,
+    Value,
+    Wait,
+)
 from falaj.engine.resting import family
 from falaj.execution.modules import RunCode
 from falaj.launch.new_run import Draft
@@ -23,6 +29,7 @@ from falaj.values.decode import Reader
 from falaj.values.json_form import to_json_summary
 from falaj.values.stored import Stored
 from falaj.values.table import Table
+from falaj.worker.admitting import at_beginning
 from falaj.worker.loading import Loaded, unpack_logs
 from falaj.worker.run_values import RunValues
 from falaj.worker.stores import Stores
@@ -45,105 +52,122 @@ def to_summary(row: RunRow) -> RunSummary:
     return RunSummary(**_heading(row))
 
 
-def lazy_value(
-    loaded: Callable[[], Loaded], blobs: LocalBlobs, read: Callable[[RunValues, Loaded], Any]
-) -> Value:
-    def load(may_import: bool) -> Any:
-        run = loaded()
-        importer = (
-            RunCode(run.version.origin, {}).class_finder(run.state.is_imported)
-            if may_import
-            else None
-        )
-        try:
-            return read(RunValues(run.state, Reader(blobs, run.state.schemas, importer)), run)
-        except FileNotFoundError as error:
-            raise StorageError(f"The stored output {error.filename} is missing.") from None
+def _read(
+    run: Loaded, blobs: LocalBlobs, may_import: bool, read: Callable[[RunValues], Any]
+) -> Any:
+    importer = (
+        RunCode(run.version.origin, {}).class_finder(run.state.is_imported) if may_import else None
+    )
+    try:
+        return read(RunValues(run.state, Reader(blobs, run.state.schemas, importer)))
+    except FileNotFoundError as error:
+        raise StorageError(f"The stored output {error.filename} is missing.") from None
 
-    return Value(load)
+
+def lazy_value(loaded: Loaded, blobs: LocalBlobs, read: Callable[[RunValues], Any]) -> Value:
+    return Value(lambda may_import: _read(loaded, blobs, may_import, read))
 
 
 def source_value(loaded: Loaded, blobs: LocalBlobs, source: Source) -> Value:
-    return lazy_value(lambda: loaded, blobs, lambda values, _: values.get(source))
+    return lazy_value(loaded, blobs, lambda values: values.get(source))
 
 
-def _run(
-    row: RunRow,
-    version: Version,
-    options: Options,
-    loaded: Callable[[], Loaded],
-    blobs: LocalBlobs,
-    is_new: bool = False,
-) -> Run:
-    """`loaded` is called only for what is asked, and must give a state that no longer changes."""
-    state = None if is_new else loaded().state
+class _Contents:
+    __slots__ = ("_blobs", "_origin", "_row")
 
-    def output(run: Loaded) -> Source:
-        return (run.state.root.output if row.status == "completed" else None) or NULL
+    def __init__(self, row: RunRow, origin: Loaded | Draft, blobs: LocalBlobs) -> None:
+        """A loaded run's state must no longer change."""
+        self._row, self._origin, self._blobs = row, origin, blobs
 
+    @property
+    def _run(self) -> Loaded:
+        if isinstance(self._origin, Draft):
+            self._origin = at_beginning(self._origin, self._row)
+        return self._origin
+
+    def inputs(self, may_import: bool) -> Any:
+        return source_value(self._run, self._blobs, self._run.state.root.data).load(may_import)
+
+    def output(self, may_import: bool) -> Any:
+        source = self._run.state.root.output if self._row.status == "completed" else None
+        return source_value(self._run, self._blobs, source or NULL).load(may_import)
+
+    def state(self, may_import: bool) -> Any:
+        return _read(
+            self._run,
+            self._blobs,
+            may_import,
+            lambda values: values.state_at(values.state.root, None),
+        )
+
+    def steps(self) -> dict[str, StepSummary]:
+        return {node.path: summarise(node) for node in self._run.state.walk()}
+
+    def reads(self) -> list[str]:
+        traces = (node.result.trace for node in self._run.state.nodes.values() if node.result)
+        return list({path: None for trace in traces if trace for path, _ in trace.files})
+
+
+class _Pruned:
+    def inputs(self, may_import: bool) -> Any:
+        return {}
+
+    state = inputs
+
+    def output(self, may_import: bool) -> None:
+        return None
+
+    def steps(self) -> dict[str, StepSummary]:
+        return {}
+
+    def reads(self) -> list[str]:
+        return []
+
+
+def _run(row: RunRow, origin: Loaded | Draft, options: Options, blobs: LocalBlobs) -> Run:
     return Run(
         **_heading(row),
-        error=state.root.failure if state and row.status in ("failed", "cancelled") else None,
-        stored_inputs=lazy_value(
-            loaded, blobs, lambda values, run: values.get(run.state.root.data)
-        ),
-        stored_output=lazy_value(loaded, blobs, lambda values, run: values.get(output(run))),
-        stored_state=lazy_value(
-            loaded, blobs, lambda values, run: values.state_at(run.state.root, None)
-        ),
-        load_steps=lambda: {node.path: summarise(node) for node in loaded().state.walk()},
-        waiting_for=_waits(state, blobs) if state else (),
-        cost=state.cost if state else Cost(),
-        usage=state.usage if state else Usage(),
-        load_reads=lambda: _reads(loaded().state),
-        limits=version.graph.limits,
+        error=None,
+        contents=_Contents(row, origin, blobs),
+        limits=origin.version.graph.limits,
         parent=options.ancestry.parent if options.ancestry else None,
-        file=version.origin.file,
+        file=origin.version.origin.file,
         dry_run=options.dry_run,
         rerun_of=options.rerun_of,
         notices=options.notices,
     )
 
 
-def _reads(state: RunState) -> list[str]:
-    traces = (node.result.trace for node in state.nodes.values() if node.result)
-    return list({path: None for trace in traces if trace for path, _ in trace.files})
-
-
 def _waits(state: RunState, blobs: LocalBlobs) -> list[Wait]:
-    return waits(state, Reader(blobs, state.schemas).read)
+    return [] if state.ended else waits(state, Reader(blobs, state.schemas).read)
 
 
-def new_run(row: RunRow, draft: Draft, loaded: Callable[[], Loaded], blobs: LocalBlobs) -> Run:
+def new_run(row: RunRow, draft: Draft, blobs: LocalBlobs) -> Run:
     options = next(entry.options for entry in draft.entries if isinstance(entry, Begun))
-    return _run(row, draft.version, options or NO_OPTIONS, loaded, blobs, is_new=True)
+    return _run(row, draft, options or NO_OPTIONS, blobs)
 
 
 def loaded_run(loaded: Loaded, blobs: LocalBlobs) -> Run:
-    return _run(loaded.row, loaded.version, loaded.state.options, lambda: loaded, blobs)
+    row, state = loaded.row, loaded.state
+    run = _run(row, loaded, state.options, blobs)
+    run.error = state.root.failure if row.status in ("failed", "cancelled") else None
+    run.waiting_for, run.cost, run.usage = _waits(state, blobs), state.cost, state.usage
+    return run
 
 
 async def stored_run(stores: Stores, row: RunRow) -> Run:
-    if not row.pruned:
-        own, *below = [loaded async for loaded in family(stores, row)]
-        run = loaded_run(own, stores.blobs)
-        theirs = [
-            replace(wait, run=child.row.id)
-            for child in below
-            for wait in _waits(child.state, stores.blobs)
-        ]
-        return dataclasses.replace(run, waiting_for=[*run.waiting_for, *theirs]) if theirs else run
-    nothing, no_keys = Value(lambda _: None), Value(lambda _: {})
-    notice = "This run has been pruned: its inputs, steps and output are gone."
-    return Run(
-        **_heading(row),
-        error=None,
-        stored_inputs=no_keys,
-        stored_output=nothing,
-        stored_state=no_keys,
-        load_steps=dict,
-        notices=(notice,),
-    )
+    if row.pruned:
+        notice = "This run has been pruned: its inputs, steps and output are gone."
+        return Run(**_heading(row), error=None, contents=_Pruned(), notices=(notice,))
+    own, *below = [loaded async for loaded in family(stores, row)]
+    run = loaded_run(own, stores.blobs)
+    theirs = [
+        replace(wait, run=child.row.id)
+        for child in below
+        for wait in _waits(child.state, stores.blobs)
+    ]
+    run.waiting_for = [*run.waiting_for, *theirs]
+    return run
 
 
 def output_source(loaded: Loaded, node: Node | None) -> Source:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Mapping
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from falaj.engine.backend import Backend
 from falaj.launch.new_run import Draft, draft_run, new_id
 from falaj.machine.entries import Options
 from falaj.values.encode import is_small
-from falaj.worker.admitting import admit, at_beginning
+from falaj.worker.admitting import admit
 
 
 def step_names(version: Version, written: Collection[str] | str | None) -> tuple[str, ...]:
@@ -43,4 +43,4 @@ async def launch(backend: Backend, new: Draft) -> Run:
     row = await admit(backend, backend.worker, new)
     if row.id != queued.id:
         return await presenting.stored_run(backend, row)
-    return presenting.new_run(queued, new, cache(lambda: at_beginning(new, queued)), backend.blobs)
+    return presenting.new_run(queued, new, backend.blobs)

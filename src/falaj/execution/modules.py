@@ -220,12 +220,12 @@ class RunCode:
     def class_finder(self, is_imported: bool) -> Callable[[str], Any]:
         """The values of an imported run must not be able to choose what is imported."""
 
-        def find_if_at_home(reference: str) -> Any:
-            true_name = self._package.true_name(reference.partition(":")[0])
-            is_at_home = true_name in sys.modules or true_name.startswith(PRIVATE_PACKAGE)
-            return self.find(reference) if is_at_home else None
+        return self._find_if_at_home if is_imported else self.find
 
-        return find_if_at_home if is_imported else self.find
+    def _find_if_at_home(self, reference: str) -> Any:
+        true_name = self._package.true_name(reference.partition(":")[0])
+        is_at_home = true_name in sys.modules or true_name.startswith(PRIVATE_PACKAGE)
+        return self.find(reference) if is_at_home else None
 
     def find(self, reference: str) -> Any:
         if reference not in self._found:

@@ -62,7 +62,7 @@ def waits(state: RunState, read: Callable[[Stored], Any]) -> list[Wait]:
         Wait(node.path, "confirmation" if held.question else "breakpoint", held.question)
         for node, held in state.holds.items()
     ]
-    return [] if state.ended else held + [_wait(node, read) for node in state.waiting]
+    return held + [_wait(node, read) for node in state.waiting]
 
 
 def _wait(node: Node, read: Callable[[Stored], Any]) -> Wait:

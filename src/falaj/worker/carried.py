@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 from falaj.contract.errors import StorageError
@@ -48,7 +47,7 @@ class Carried:
         self.loaded, self.services, self.now = loaded, services, services.clock.now
         self.row, self.version, self.state = loaded.row, loaded.version, loaded.state
         state = self.state
-        self.folder = Path(self.version.origin.folder)
+        self.folder = self.version.folder
         self.code = RunCode(self.version.origin, functions)
         self.keeping = Keeping(self.row, state, self.code, services)
         self.values = self.keeping.values

@@ -28,7 +28,7 @@ MAX_RESTING = 1000
 POLL_SECONDS = 0.05
 RESCUE_SECONDS = 1.0
 FIRST_PRUNE_SECONDS, PRUNE_SECONDS = 1.0, 5.0
-BURST_SECONDS = 0.01
+BURST_GAP, BURST_SECONDS = 0.005, 0.025
 MAX_RECENT_NODES = 20_000
 
 
@@ -129,7 +129,7 @@ class Worker:
             run.leave("queued")
             return
         previous, self._last_arrival = self._last_arrival, time.monotonic()
-        if len(self.carried) == 1 or self._last_arrival - previous > BURST_SECONDS:
+        if len(self.carried) == 1 or self._last_arrival - previous > BURST_GAP:
             run.turn()
             return
         # Runs that arrive in a burst begin together, and so share the commits of every step.
