@@ -8,7 +8,11 @@ from falaj.contract.clock import MovableClock
 from tests.support.postgres import PostgresServer, find_programs
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 

@@ -19,9 +19,7 @@ async def journal(store, run):
 
 async def test_all_that_a_commit_holds_is_seen_by_another_connection(store, open_store, queue):
     [run] = await queue()
-    last = part(
-        run, 2, b"two", status="completed", releases=True, ended_at=1.5
-    )
+    last = part(run, 2, b"two", status="completed", releases=True, ended_at=1.5)
     await store.commit([], [part(run, 1, b"one\0", logs=b"said")])
     await store.commit([], [last])
 

@@ -203,3 +203,6 @@ class Operations(Protocol[Definition]):
 
     async def import_run(self, file: str | PathLike[str]) -> Run:
         """Store an exported run as a record to look at or rerun. None of it is run."""
+
+    async def declared_inputs(self, pipeline: Definition) -> dict[str, Any] | None:
+        """Each input's JSON Schema, or None when the pipeline accepts any."""

@@ -236,6 +236,8 @@ class _Compiler:
             elif dot and outcome not in (ERROR, *source.routes):
                 advice = suggest(outcome, (*source.routes, ERROR))
                 fault = f"but {id!r} has no route {outcome!r}. {advice}"
+            elif source.kind == "end" and outcome != ERROR:
+                fault = "which ends the run, so it can never run."
             if fault:
                 self._findings.add((*step.place, "needs", at), f"needs {need!r}, {fault}")
             if source is not None:  # Even with a wrong route, the source is an ancestor.

@@ -116,7 +116,9 @@ class Pipeline:
 
     def repeat(self, body: Body, until: str, id: str = "repeat", **keys: Any) -> Self:
         """Run a function, or another pipeline's steps, until a condition on `output` holds."""
-        return self._flow(id, "repeat", {"until": until}, {"steps": _as_steps(body), **keys})
+        return self._flow(
+            id, "repeat", {"until": until}, {"steps": _as_steps(body, save="*"), **keys}
+        )
 
     def sleep(self, duration: Any = None, id: str = "sleep", **keys: Any) -> Self:
         """Wait for a duration, or `until` a time."""
@@ -202,6 +204,8 @@ class Pipeline:
         ):
             self._take_code_of(child)
             keys["with"] = {**keys["with"], "pipeline": child._origin.file or child._document}
+        elif isinstance(keys.get("with"), Mapping) and keys.get("uses") == "pipeline":
+            keys["with"] = {**keys["with"], **({"pipeline": self._adopt(child)} if child else {})}
         if callable(keys.get("uses")):
             settings = {"function": self._refer(keys["uses"]), **(keys.get("with") or {})}
             settings.update({name: keys.pop(name) for name in ("args", "routes") if name in keys})
@@ -241,8 +245,8 @@ class Pipeline:
 Body = Pipeline | Callable[..., Any]
 
 
-def _as_steps(body: Body) -> Pipeline:
-    return body if isinstance(body, Pipeline) else Pipeline("body").step(body)
+def _as_steps(body: Body, **keys: Any) -> Pipeline:
+    return body if isinstance(body, Pipeline) else Pipeline("body").step(body, **keys)
 
 
 _RESERVED = {"with_": "with", "if_": "if"}

@@ -1,8 +1,11 @@
 """A checked document with the place it came from: what a run keeps."""
 
+import atexit
+import shutil
+import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,8 @@ from falaj.values.decode import Reader
 from falaj.values.encode import encode_inline
 from falaj.values.stored import Stored, UnstorableError
 
+UNPACKED = "falaj-code-"
+
 
 class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     folder: str
@@ -24,12 +29,24 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     file: str | None = None
     code_folders: tuple[str, ...] = ()
     """Where the functions given to the builder are imported from."""
+    unpacked: str | None = None
+    """Where this process has put a published version's modules. It is never stored."""
+
+
+class Bundle(msgspec.Struct, frozen=True):
+    """What a published version carries, so that later edits do not reach it."""
+
+    modules: dict[str, bytes]
+    """By path from the folder that each is imported from."""
+    children: dict[str, bytes]
+    """The stored versions of the files that it starts. An empty one is itself."""
 
 
 class _Kept(msgspec.Struct, frozen=True):
     document: bytes
     schema: bytes
     origin: Origin
+    bundle: Bundle | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +61,18 @@ class Version:
     stored: bytes
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """The builder's functions by reference. They are not stored."""
+    bundle: Bundle | None = None
+
+    @cached_property
+    def code_origin(self) -> Origin:
+        if not (self.bundle and self.bundle.modules):
+            return self.origin
+        return Origin(
+            self.origin.folder,
+            self.origin.file,
+            (),
+            _unpack(msgspec.msgpack.encode(self.bundle.modules)),
+        )
 
     @cached_property
     def folder(self) -> Path:
@@ -56,16 +85,22 @@ class Version:
 
 
 def new_version(
-    graph: Graph, document: Any, origin: Origin, functions: Mapping[str, Callable[..., Any]]
+    graph: Graph,
+    document: Any,
+    origin: Origin,
+    functions: Mapping[str, Callable[..., Any]],
+    bundle: Bundle | None = None,
 ) -> Version:
     try:
         data, schema = encode_inline(document)
     except UnstorableError as error:
         raise DefinitionError([Problem(f"The document cannot be kept. {error}")]) from None
     # The schema matters only for rebuilding classes, and is as large as the document.
-    stored = msgspec.msgpack.encode(_Kept(data, schema.json * (b'"$defs"' in schema.json), origin))
+    stored = msgspec.msgpack.encode(
+        _Kept(data, schema.json * (b'"$defs"' in schema.json), origin, bundle)
+    )
     return Version(
-        graph, document, origin, _content_hash(document), _digest(stored), stored, functions
+        graph, document, origin, _content_hash(document), _digest(stored), stored, functions, bundle
     )
 
 
@@ -74,7 +109,26 @@ def load_version(stored: bytes) -> Version:
     kept = msgspec.msgpack.decode(stored, type=_Kept)
     document = Reader(schemas={"": kept.schema or b"{}"}).read(Stored("", kept.document))
     graph, _ = compile_document(document)
-    return Version(graph, document, kept.origin, _content_hash(document), _digest(stored), stored)
+    return Version(
+        graph,
+        document,
+        kept.origin,
+        _content_hash(document),
+        _digest(stored),
+        stored,
+        {},
+        kept.bundle,
+    )
+
+
+@cache
+def _unpack(modules: bytes) -> str:
+    folder = Path(tempfile.mkdtemp(prefix=UNPACKED))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for name, source in msgspec.msgpack.decode(modules).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(source)
+    return str(folder)
 
 
 def _digest(data: bytes) -> str:

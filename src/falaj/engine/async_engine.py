@@ -187,3 +187,6 @@ class AsyncEngine(Looking, Administering, Operations[Definition]):
         from falaj.engine.archive_import import import_run
 
         return await import_run(self._open, file)
+
+    async def declared_inputs(self, pipeline: Definition) -> dict[str, Any] | None:
+        return (await self._version(pipeline)).graph.inputs

@@ -1,5 +1,6 @@
 """Setting an environment's variables and secrets."""
 
+import asyncio
 import re
 from typing import Any, cast
 
@@ -9,6 +10,7 @@ from falaj.definition.durations import parse_duration
 from falaj.definition.pipeline import names_a_file
 from falaj.definition.version import Version
 from falaj.engine.backend import Backend
+from falaj.execution.bundling import bundled
 from falaj.storage.environments import Kind
 from falaj.values.encode import encode_inline
 from falaj.values.stored import UnstorableError
@@ -71,6 +73,7 @@ async def publish(backend: Backend, version: Version) -> Published:
         )
     if names_a_file(version.graph.name):
         raise RefusedError(f"The name {version.graph.name!r} would be taken for a file. Change it.")
+    version = await asyncio.to_thread(bundled, version)
     return await backend.catalogue.publish(*backend.home.place, version, backend.clock.now())
 
 

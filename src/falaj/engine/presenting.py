@@ -56,7 +56,9 @@ def _read(
     run: Loaded, blobs: LocalBlobs, may_import: bool, read: Callable[[RunValues], Any]
 ) -> Any:
     importer = (
-        RunCode(run.version.origin, {}).class_finder(run.state.is_imported) if may_import else None
+        RunCode(run.version.code_origin, {}).class_finder(run.state.is_imported)
+        if may_import
+        else None
     )
     try:
         return read(RunValues(run.state, Reader(blobs, run.state.schemas, importer)))

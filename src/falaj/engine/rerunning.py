@@ -119,7 +119,7 @@ def _refuse_certain_repeats(
     old: Loaded, version: Version, options: Options, outputs: Collection[str]
 ) -> None:
     """What depends on other steps' results shows only later, and then pauses the run."""
-    code, questions = RunCode(version.origin, version.functions), []
+    code, questions = RunCode(version.code_origin, version.functions), []
     for node in old.state.nodes.values():
         if node.step.effect != "once" or not may_have_happened(node):
             continue

@@ -153,6 +153,7 @@ class Engine:
     diff = _blocking(AsyncEngine.diff)
     export = _blocking(AsyncEngine.export)
     import_run = _blocking(AsyncEngine.import_run)
+    declared_inputs = _blocking(AsyncEngine.declared_inputs)
 
     def follow(self, run: str | Run) -> Iterator[StepEvent]:
         events = self._engine.follow(run)

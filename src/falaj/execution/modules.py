@@ -23,7 +23,7 @@ from typing import Any, cast
 
 from falaj.contract.errors import PermanentError, suggest
 from falaj.definition.functions import LOCAL
-from falaj.definition.version import Origin
+from falaj.definition.version import UNPACKED, Origin
 from falaj.execution.live_digest import live_digest
 from falaj.execution.source_digest import source_digest
 from falaj.values.classes import PRIVATE_PACKAGE
@@ -127,6 +127,10 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         package = _by_name[self.name.partition(".")[0]]
         module.__dict__["__builtins__"] = package.builtins
+        first, home = Path(package.folders[0]), package.folders[-1]
+        if first.name.startswith(UNPACKED) and Path(self.path).is_relative_to(first):
+            # A published module still finds its data files where it was written.
+            module.__file__ = str(home / Path(self.path).relative_to(first))
         token = is_importing.set(True)
         try:
             with suppress(ScriptReachedItsRun):
@@ -169,7 +173,7 @@ class RunCode:
     """Finds `module:name` for one run, which sees one generation of its modules throughout."""
 
     def __init__(self, origin: Origin, functions: Mapping[str, Callable[..., Any]]) -> None:
-        self._folders = (*origin.code_folders, origin.folder)
+        self._folders = (*filter(None, [origin.unpacked]), *origin.code_folders, origin.folder)
         self._functions = functions
         self._found: dict[str, Any] = dict(functions)
         self._digests: dict[str, tuple[str | None, str | None]] = {}

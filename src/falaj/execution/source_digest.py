@@ -48,6 +48,18 @@ def source_digest(
     return xxh3_128_hexdigest(ascii([text for text in texts if any(text[1:])]).encode())
 
 
+def modules_reached(module: str, folders: Sequence[str], inline: str = "") -> dict[str, bytes]:
+    """The user's modules that a function may import, by their paths from where they are found."""
+    walk = _Walk(folders, lambda file: Path(file).read_bytes(), inline)
+    walk.follow(module, ())
+    return {
+        str(Path(*Path(file).parts[-(name.count(".") + 1 + (name in walk.packages)) :])): Path(
+            file
+        ).read_bytes()
+        for name, file in walk.files.items()
+    }
+
+
 class _Walk:
     def __init__(self, folders: Sequence[str], read: Callable[[str], bytes], inline: str) -> None:
         self._folders, self._read = [*folders, *sys.path], read
@@ -56,7 +68,8 @@ class _Walk:
         self.aliases: dict[str, set[str]] = defaultdict(set)
         """What the imported names that are used stand for. An unused import changes nothing."""
         self._own_folders, self._has_taken_all = folders, False
-        self._packages: dict[str, list[str]] = {}
+        self.files: dict[str, str] = {}
+        self.packages: dict[str, list[str]] = {}
         self._waiting: list[tuple[str, Use]] = []
 
     def index(self, module: str) -> SourceIndex | None:
@@ -67,7 +80,7 @@ class _Walk:
     def _find(self, module: str) -> SourceIndex | None:
         parent, _, last = module.rpartition(".")
         if parent:
-            folders = self._packages.get(parent, []) if self.index(parent) else []
+            folders = self.packages.get(parent, []) if self.index(parent) else []
         else:
             folders = (
                 [] if last in sys.stdlib_module_names or last == _OUR_PACKAGE else self._folders
@@ -78,7 +91,9 @@ class _Walk:
         ):
             return None
         if spec.submodule_search_locations is not None:
-            self._packages[module] = [str(Path(f, last)) for f in folders if Path(f, last).is_dir()]
+            self.packages[module] = [str(Path(f, last)) for f in folders if Path(f, last).is_dir()]
+        if spec.origin:
+            self.files[module] = spec.origin
         return _indexed(self._read(spec.origin) if spec.origin else "")
 
     def follow(self, module: str, use: Use) -> None:
@@ -155,7 +170,7 @@ class _Walk:
         else:
             name, rest = use[0], use[1:]
             statements = [*index.binders(name), *index.changers(name)]
-            if module in self._packages:
+            if module in self.packages:
                 self._waiting.append((f"{module}.{name}", rest))
             for binder in index.binders(name):
                 self._import(module, name, binder.imports.get(name, ()), rest)
@@ -182,7 +197,7 @@ class _Walk:
         if not found.level:
             return found.module
         parts = module.split(".")
-        kept = len(parts) - found.level + (module in self._packages)
+        kept = len(parts) - found.level + (module in self.packages)
         return ".".join(filter(None, [*parts[: max(kept, 0)], found.module]))
 
 

@@ -1,10 +1,12 @@
 """Steps that wait: for a time, a signal, a person or other runs."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     StrictBool,
@@ -19,6 +21,7 @@ from falaj.definition.compiler import compile_document
 from falaj.definition.durations import parse_duration
 from falaj.definition.findings import Findings
 from falaj.definition.schema_checks import check_schema
+from falaj.definition.templates import TemplateError, is_template, template
 
 A_DAY = 86400.0
 
@@ -29,10 +32,17 @@ def _wait_for(written: Any) -> Any:
     return written
 
 
+def _not_empty(name: str) -> str:
+    if not name.strip():
+        raise ValueError("must not be empty")
+    return name
+
+
 WaitFor = Annotated[Literal["all", "first"] | int, BeforeValidator(_wait_for)]
 Text = Annotated[
     str, BeforeValidator(lambda written: str(written) if type(written) is int else written)
 ]
+SignalName = Annotated[Text, AfterValidator(_not_empty)]
 
 
 def how_many(wait_for: str | int, everything: int) -> int:
@@ -75,7 +85,9 @@ async def sleep(settings: SleepSettings) -> Sleep:
 
 
 class SignalSettings(Settings):
-    name: Text | list[Text] = Field(description="The signal's name, or a list of names.")
+    name: SignalName | list[SignalName] = Field(
+        description="The signal's name, or a list of names."
+    )
     wait_for: WaitFor = Field(
         "all", description="How many of the names, or how many signals of one name."
     )
@@ -86,7 +98,11 @@ class SignalSettings(Settings):
     @field_validator("match")
     @classmethod
     def _mapping_or_condition(cls, match: Any) -> Any:
-        if not (match is None or isinstance(match, Mapping) or "{{" in str(match)):
+        is_expression = False
+        with suppress(TemplateError):  # Its syntax is reported with the references.
+            is_expression = is_template(match)
+            is_expression = is_expression and template(match).expression is not None
+        if not (match is None or isinstance(match, Mapping) or is_expression):
             raise ValueError(f"must be a mapping or one expression, not {match!r}")
         return match
 

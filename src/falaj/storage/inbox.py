@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from falaj.storage.database import Connection
+from falaj.storage.gates import GATE, UNGATE, admit
 from falaj.storage.rows import Append, Message, RunRow
 
 if TYPE_CHECKING:
@@ -29,8 +30,6 @@ _ROUSE = f"""
         SELECT 1 FROM falaj_inbox WHERE run = number AND {_IS_UNREAD}
         AND (status = 'waiting' OR (status = 'paused' AND urgent)))
     RETURNING number"""
-_UNGATE = "UPDATE falaj_runs SET gated = FALSE WHERE number = ANY($1) AND gated"
-_GATE = "UPDATE falaj_runs SET gated = TRUE WHERE number = ANY($1)"
 _UNREAD = f"""
     SELECT run, falaj_inbox.id, entries, about FROM falaj_runs JOIN falaj_inbox ON run = number
     WHERE worker = $1 AND {_IS_UNREAD} ORDER BY falaj_inbox.id"""
@@ -47,13 +46,6 @@ _HOLD_WATCHED = """
     SELECT number FROM falaj_runs WHERE id = ANY($1) AND workspace = $2 AND environment = $3
     AND NOT pruned ORDER BY number FOR SHARE"""
 _WATCH = "INSERT INTO falaj_watches (watched, watcher) VALUES ($1, $2) ON CONFLICT DO NOTHING"
-
-_INSIDE_GATE = (
-    "SELECT count(*) FROM falaj_runs WHERE gate = $1 AND gated = FALSE AND ended_at IS NULL"
-)
-_NEXT_AT_GATE = """
-    SELECT number, gate_limit FROM falaj_runs WHERE gate = $1 AND gated = TRUE AND ended_at IS NULL
-    AND status = 'queued' ORDER BY priority DESC, number LIMIT 1"""
 
 Delivery = Literal["delivered", "ended", "taken"]
 
@@ -74,20 +66,10 @@ async def follow_up(connection: Connection, landed: Sequence[Append], gates: set
             resting.append(watcher)
     has_woken = bool(resting and await connection.rows(_ROUSE, resting))
     if gated := [part.run for part in landed if part.gated]:
-        await connection.rows(_GATE, gated)
+        await connection.rows(GATE, gated)
     for gate in sorted(gates | {part.gate for part in landed if part.gate and part.releases}):
-        has_woken |= await _admit(connection, gate)
+        has_woken |= await admit(connection, gate)
     return has_woken
-
-
-async def _admit(connection: Connection, gate: str) -> bool:
-    """Let runs through a concurrency limit while it has room."""
-    await connection.lock(f"gate {gate}")
-    before = inside = (await connection.rows(_INSIDE_GATE, gate))[0][0]
-    while (waiting := await connection.rows(_NEXT_AT_GATE, gate)) and inside < waiting[0][1]:
-        await connection.rows(_UNGATE, [waiting[0][0]])
-        inside += 1
-    return bool(inside > before)
 
 
 class Inbox:
@@ -111,10 +93,10 @@ class Inbox:
                 await connection.rows(_ADD, n, is_urgent, slot, None, entries) for n in numbers
             ]
             if skips_gate:
-                await connection.rows(_UNGATE, numbers)
+                await connection.rows(UNGATE, numbers)
             await connection.rows(_ROUSE, numbers)
             for gate in sorted({gate for _, gate in live if gate}):
-                await _admit(connection, gate)
+                await admit(connection, gate)
             return "ended" if not live else "delivered" if any(added) else "taken"
 
         return await self._write(work)

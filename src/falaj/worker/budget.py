@@ -107,7 +107,9 @@ class Budget:
         if not limits:
             return
         if self._sizes is None or graph.prune_state_after:
-            whole = values.state_at(self._state.root, None)
+            # What is pruned depends on where the step stands.
+            place = (node.scope, node) if graph.prune_state_after else (self._state.root, None)
+            whole = values.state_at(*place)
             self._sizes = {key: _size(key, value) for key, value in whole.items()}
             self._size = sum(self._sizes.values())
         for key, value in writes:

@@ -48,7 +48,7 @@ class Carried:
         self.row, self.version, self.state = loaded.row, loaded.version, loaded.state
         state = self.state
         self.folder = self.version.folder
-        self.code = RunCode(self.version.origin, functions)
+        self.code = RunCode(self.version.code_origin, functions)
         self.keeping = Keeping(self.row, state, self.code, services)
         self.values = self.keeping.values
         self.budget = Budget(self.row, state, services.stores.allowances)
@@ -62,7 +62,7 @@ class Carried:
         self._jobs: dict[Node | Scope, Job] = {}
         self._timers = Timers(services.clock, self.turn)
         self._leaving: Literal["paused", "queued"] | None = None
-        self._has_work_left = self._has_lingered = False
+        self._has_work_left = self._has_lingered = self._has_held_back = False
         self._watchers: list[asyncio.Future[None]] = []
         self._messages_read: set[int] = set()
         uses_environment = (
@@ -138,7 +138,20 @@ class Carried:
                     self._has_work_left = True
                 elif wanted is Do.RECALL or subject not in self._jobs:
                     self._do(wanted, subject)
+        if state.paused and not self._has_held_back:
+            self._hold_back_throttled()
+        self._has_held_back = state.paused
         self._journal.changed()
+
+    def _hold_back_throttled(self) -> None:
+        """A step that still waits for its permit has not started, so a pause does not wait for it."""
+        for job in list(self._jobs.values()):
+            is_in_line = (
+                isinstance(job, Attempt) and job.node.step.throttle and job.node.status != "running"
+            )
+            if is_in_line and not self.state.is_stepping:
+                self._drop(job)
+                self.state.held.append(job.subject)
 
     def _keep_deadline(self) -> None:
         deadline = self.state.deadline
@@ -190,10 +203,6 @@ class Carried:
     async def start_now(self, node: Node, because: str | None) -> None:
         """For a step with an effect, only now that it has its slot: a crash puts it in doubt."""
         await self.budget.charge_start(node)
-        if self.state.paused and not self.state.is_stepping and node.step.throttle:
-            self.state.held.append(node)
-            self.conclude(self._jobs[node], None)
-            raise asyncio.CancelledError
         self.record(e.Started(self.now(), node.path, because))
         await self.committed()
         if node.step.effect == "once" and not await self.services.lease.still_covers(self.row):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
 from collections.abc import Collection
 from functools import partial
@@ -15,7 +16,7 @@ from falaj.contract.results import StepError
 from falaj.definition.compiler import compile_document
 from falaj.definition.document import Record
 from falaj.definition.pipeline import Pipeline, names_a_file
-from falaj.definition.version import Origin, Version, new_version
+from falaj.definition.version import Origin, Version, load_version, new_version
 from falaj.launch.new_run import ID_LENGTH, Draft, Home, check_name, draft_run
 from falaj.machine import entries as e
 from falaj.machine.naming import is_rewound, may_repeat
@@ -70,17 +71,24 @@ class Children:
             origin = Origin(run.version.origin.folder, None, run.version.origin.code_folders)
             functions = builder_functions.get(run.row.id, {})
             return await threads.call(
-                lambda: new_version(compile_document(pipeline)[0], pipeline, origin, functions)
+                lambda: new_version(
+                    compile_document(pipeline)[0], pipeline, origin, functions, run.version.bundle
+                )
             )
         if not names_a_file(pipeline):
             return await self._stores.loader.published(
                 self._stores.catalogue, run.row.workspace, run.row.environment, pipeline
             )
         if pipeline not in self._files:
-            self._files[pipeline] = await threads.call(
-                lambda: Pipeline.load(run.folder / pipeline).check()
-            )
+            self._files[pipeline] = await threads.call(self._read, pipeline)
         return self._files[pipeline]
+
+    def _read(self, file: str) -> Version:
+        version = self._run.version
+        kept = version.bundle.children.get(file) if version.bundle else None
+        if kept is None:
+            return Pipeline.load(version.folder / file).check()
+        return load_version(kept) if kept else version
 
     async def _draft(self, node: Node, child: Child, id: str) -> Draft:
         run, keeping = self._run, self._run.keeping
@@ -198,12 +206,12 @@ class Children:
                 node.path, "ChildCancelled", f"Run {row.id} of {row.pipeline!r} was cancelled."
             )
         where = f" at step {cause.step!r}" if cause.step else ""
-        return StepError(
-            node.path,
-            cause.type,
-            f"Run {row.id} of {row.pipeline!r} failed{where}: {cause.message}",
-            cause.traceback,
+        # Of a long line of children, the first and the one at fault say it all.
+        deepest = re.sub(
+            r"^(Run \w+ of '[^']*' failed at step '[^']*': (… )?)+(?=Run )", "… ", cause.message
         )
+        message = f"Run {row.id} of {row.pipeline!r} failed{where}: {deepest}"
+        return StepError(node.path, cause.type, message, cause.traceback)
 
     async def recall(self, ids: Collection[str] | None = None) -> None:
         """Cancel this run's unfinished children, or those among `ids`, and let them end."""

@@ -258,7 +258,7 @@ class Performance:
             settings=settings,
             rules=pack([rules.schema, rules.save, rules.reducers, rules.routes]),
             offered=self._view.offered,
-            origin=run.version.origin,
+            origin=run.version.code_origin,
             blobs=str(run.services.blobs.root),
             private_folder=str(run.keeping.privacy.blobs.folder)
             if run.keeping.is_guarded

@@ -41,6 +41,7 @@ class Precedents:
         self._relatives: list[Past] | None = None
         self._chain: list[Past] = []
         self._loading, self._matching = asyncio.Lock(), threading.Lock()
+        self._visited: set[tuple[Past, Node | None]] = set()
         self._matches: dict[tuple[Block, Block], dict[int, int]] = {}
 
     async def chain(self) -> AsyncIterator[Past]:
@@ -74,7 +75,17 @@ class Precedents:
                 self._chain.append(Past(loaded, self._values_of(loaded.state)))
         return at < len(self._chain)
 
+    def has_matched(self, past: Past, node: Node) -> bool:
+        """Whether `counterpart` would answer without reading any items."""
+        owner = node.scope.owner
+        return owner is None or (past, owner) in self._visited
+
     def counterpart(self, past: Past, node: Node) -> Node | None:
+        found = self._find(past, node)
+        self._visited.add((past, node.scope.owner))
+        return found
+
+    def _find(self, past: Past, node: Node) -> Node | None:
         scope: Scope = past.loaded.state.root
         lineage = node.lineage()
         for outer, inner in zip(lineage, [*lineage[1:], None], strict=True):
@@ -100,6 +111,8 @@ class Precedents:
                 self._matches[old, new] = {
                     at: min(int(at * ratio), last) for at in range(new.count)
                 }
+        if (old, new) in self._matches:
+            return self._matches[old, new]
         with self._matching:
             if (old, new) not in self._matches:
                 try:

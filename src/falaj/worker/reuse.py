@@ -118,7 +118,7 @@ class Reuse:
         return because or ("it has not run before" if run.row.rerun_of else "")
 
     async def _counterpart(self, past: Past, node: Node) -> Node | None:
-        if node.scope.owner is None:
+        if self._precedents.has_matched(past, node):
             return self._precedents.counterpart(past, node)
         return await self._run.services.threads.call(self._precedents.counterpart, past, node)
 

@@ -285,6 +285,8 @@ def _contains(payload: Any, wanted: Any) -> bool:
         return isinstance(payload, Mapping) and all(
             key in payload and _contains(payload[key], part) for key, part in wanted.items()
         )
+    if isinstance(payload, bool) != isinstance(wanted, bool):
+        return False
     return bool(
         payload == wanted or (type(payload) is not type(wanted) and payload == to_json(wanted))
     )

@@ -11,6 +11,7 @@ from falaj.contract.errors import StorageError
 from falaj.contract.results import ENDED
 from falaj.machine.decide import recover
 from falaj.storage.database import UnavailableError
+from falaj.storage.gates import break_deadlock
 from falaj.storage.leases import Appetite, Leases
 from falaj.storage.pruning import Pruner
 from falaj.storage.rows import Message, RunRow
@@ -208,6 +209,7 @@ class Worker:
             if rescue_now or time.monotonic() - self._rescued_at > RESCUE_SECONDS:
                 self._rescued_at = time.monotonic()
                 await lease.rescue_others()
+                await break_deadlock(self.services.stores.store)
             if self._may_have_strays:
                 await self._take_strays()
             rows = await self._claim()

@@ -1,0 +1,63 @@
+"""Gathering the code and child documents that a version carries once it is published."""
+
+from pathlib import Path
+
+from falaj.contract.errors import RefusedError
+from falaj.definition.compiler import compile_document
+from falaj.definition.graph import Graph, Step
+from falaj.definition.pipeline import Pipeline, names_a_file
+from falaj.definition.templates import is_template
+from falaj.definition.version import Bundle, Version, new_version
+from falaj.execution.source_digest import INLINE, modules_reached
+
+MAX_BUNDLE_BYTES = 32 * 2**20
+
+
+def bundled(version: Version, above: tuple[str | None, ...] = ()) -> Version:
+    origin, bundle = version.origin, Bundle({}, {})
+    for step in _all_steps(version.graph):
+        written = step.written_settings
+        if step.type and step.type.delegates:
+            module = written.get("function", INLINE).partition(":")[0]
+            try:
+                reached = modules_reached(
+                    module, (*origin.code_folders, origin.folder), written.get("code", "")
+                )
+            except (OSError, SyntaxError) as error:
+                raise RefusedError(
+                    f"The code of step {step.name!r} cannot be read: {error}"
+                ) from None
+            bundle.modules.update(sorted(reached.items()))
+        file = written.get("pipeline") if step.type and step.type.starts_runs else None
+        if isinstance(file, str) and names_a_file(file) and not is_template(file):
+            child = Pipeline.load(Path(origin.folder, file)).check()
+            if child.origin.file == origin.file:
+                bundle.children[file] = b""
+            elif child.origin.file in above:
+                raise RefusedError(
+                    f"{file} and {origin.file} start each other. Publish both, and call them by name."
+                )
+            else:
+                bundle.children[file] = bundled(child, (*above, origin.file)).stored
+    published = new_version(version.graph, version.document, origin, {}, bundle)
+    if len(published.stored) > MAX_BUNDLE_BYTES:
+        raise RefusedError(
+            f"The pipeline and its code are larger than {MAX_BUNDLE_BYTES >> 20} MiB."
+        )
+    return published
+
+
+def _all_steps(graph: Graph) -> list[Step]:
+    """With those of its endings, and of the children that are written inside it."""
+    steps = [step for body in (graph.body, *graph.endings.values()) for step in body.walk()]
+    inline = (
+        step.written_settings.get("pipeline")
+        for step in steps
+        if step.type and step.type.starts_runs
+    )
+    return steps + [
+        s
+        for child in inline
+        if isinstance(child, dict)
+        for s in _all_steps(compile_document(child)[0])
+    ]
