@@ -206,6 +206,7 @@ class _Compiler:
             return
         unusable = [] if step.kind == "block" else ["steps", "output"]
         unusable += [] if step.kind == "task" else _TASK_ONLY
+        unusable += ["on_error", "save", "schema"] if step.kind == "end" else []
         for key in keys.model_fields_set.intersection(unusable):
             self._findings.add((*step.place, key), f"has {key!r}, which {step.uses} does not take.")
         if step.record == "none" and (step.effect != "none" or step.save or step.kind == "wait"):
@@ -236,7 +237,7 @@ class _Compiler:
             elif dot and outcome not in (ERROR, *source.routes):
                 advice = suggest(outcome, (*source.routes, ERROR))
                 fault = f"but {id!r} has no route {outcome!r}. {advice}"
-            elif source.kind == "end" and outcome != ERROR:
+            elif source.kind == "end":
                 fault = "which ends the run, so it can never run."
             if fault:
                 self._findings.add((*step.place, "needs", at), f"needs {need!r}, {fault}")

@@ -112,6 +112,8 @@ def _require_acceptable(
     backend: Backend, loaded: Loaded, node: Node, approved: bool, form: Any, by: str
 ) -> None:
     assert node.wait is not None and node.wait.question is not None
+    if node.wait.until is not None and backend.clock.now() > node.wait.until:
+        raise RefusedError(f"The time to decide {node.path!r} has run out.")
     if node.wait.names and by not in node.wait.names:
         raise RefusedError(
             f"{by!r} may not decide {node.path!r}. Its approvers are: {', '.join(node.wait.names)}."
@@ -136,15 +138,17 @@ async def _as_it_now_is(backend: Backend, row: RunRow) -> RunRow:
 
 
 async def pause(backend: Backend, row: RunRow) -> None:
+    row = await _as_it_now_is(backend, row)
     if row.ended_at is not None:
         raise _has_ended(row, "it cannot be paused")
     if row.status != "paused":
-        await orders.pause(backend, await _as_it_now_is(backend, row), backend.clock.now())
+        await orders.pause(backend, row, backend.clock.now())
 
 
 async def cancel(backend: Backend, row: RunRow, reason: str | None) -> None:
+    row = await _as_it_now_is(backend, row)
     if row.ended_at is None:
         why = storable_text(reason or "Someone cancelled the run.")
-        await orders.cancel(backend, await _as_it_now_is(backend, row), why, backend.clock.now())
+        await orders.cancel(backend, row, why, backend.clock.now())
     elif row.status != "cancelled":
         raise RefusedError(f"Run {row.id} has already {row.status}, so it cannot be cancelled.")

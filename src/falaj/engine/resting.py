@@ -29,7 +29,7 @@ async def family(stores: Stores, row: RunRow) -> AsyncIterator[Loaded]:
         yield loaded
         if ids := awaited_runs(loaded.state):
             rows = await stores.store.runs_by_ids(ids)
-            waiting += [r for r in rows if r.parent == loaded.row.number and r.ended_at is None]
+            waiting += [r for r in rows if r.id in loaded.state.children and r.ended_at is None]
 
 
 class RestCheck:

@@ -35,7 +35,7 @@ def bundled(version: Version, above: tuple[str | None, ...] = ()) -> Version:
                 bundle.children[file] = b""
             elif child.origin.file in above:
                 raise RefusedError(
-                    f"{file} and {origin.file} start each other. Publish both, and call them by name."
+                    f"{file} and {origin.file} start each other. Publish both, and use their names."
                 )
             else:
                 bundle.children[file] = bundled(child, (*above, origin.file)).stored

@@ -129,6 +129,8 @@ def _failed(state: RunState, entry: e.Failed) -> None:
     step, scope = node.step, node.scope
     node.error, node.configured = entry.error, state.configured
     node.failures += 1
+    if node.wait and node.extras and len(node.extras.signals) >= node.wait.needed:
+        node.extras.signals.clear()  # They were refused, so another attempt waits for new ones.
     _stop_waiting(state, node)
     if entry.retry_at is not None:
         node.status, node.retry_at = "waiting", entry.retry_at
@@ -161,6 +163,8 @@ def _skipped(state: RunState, entry: e.Skipped) -> None:
 
 def _cancelled(state: RunState, entry: e.Cancelled) -> None:
     node = state.nodes[entry.step]
+    if node.wait and node.wait.kind == "sleep":
+        node.more.slept_since = node.more.slept_since or node.wait.at
     _stop_waiting(state, node)
     node.status, node.ended_at = "cancelled", entry.at
     node.scope.active -= 1

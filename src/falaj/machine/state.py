@@ -31,6 +31,8 @@ class Extras:
     """What few nodes have. It outlives their attempts."""
 
     signals: list[Signalled] = field(default_factory=list)
+    slept_since: float | None = None
+    """A sleep that was cancelled and is retried goes on from here."""
     decision: Decided | None = None
     child: str | None = None
     arrived: dict[str, bool] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Finding secrets in text and values, and putting a mask in their place."""
 
+import html
 import json
 import mmap
 import re
@@ -20,7 +21,15 @@ MIN_PART = 6
 
 def _spellings(secret: str) -> Iterator[str]:
     data = secret.encode()
-    yield from (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], repr(data)[2:-1])
+    yield from (secret, repr(secret)[1:-1], repr(data)[2:-1], html.escape(secret))
+    yield html.escape(secret, quote=False).replace('"', "&#34;").replace("'", "&#39;")  # Jinja's.
+    for is_ascii in (True, False):
+        quoted = json.dumps(secret, ensure_ascii=is_ascii)[1:-1]
+        yield from (
+            quoted,
+            json.dumps(quoted, ensure_ascii=is_ascii)[1:-1],
+            quoted.replace("/", "\\/"),
+        )
     yield from (line for line in map(str.strip, secret.splitlines()) if len(line) >= 2 * MIN_PART)
     for escaped in (quote(secret), quote(secret, safe=""), quote_plus(secret)):
         yield from (escaped, re.sub(r"%..", lambda found: found[0].lower(), escaped))

@@ -121,7 +121,11 @@ class Attempt(Job):
                 run.log_for(node, "info", end.message if how == "full" else "")
         # The run stops first, or the step's completion could let another begin.
         run.record(e.Stopping(run.now(), end.status, output, error))
-        return e.Completed(run.now(), node.path, output)
+        return (
+            e.Failed(run.now(), node.path, error)
+            if error
+            else e.Completed(run.now(), node.path, output)
+        )
 
     def on_run_failure(self, error: StepError) -> e.Entry:
         aborted = e.Aborted(self.run.now(), error)

@@ -89,6 +89,13 @@ class Carried:
         """Whether only a message could give it something to do."""
         return self.row.blocked and not (self._jobs or self.state.unsaved or self._timers.is_due)
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether it would have left memory, were it not costly to read back."""
+        return _LINGER in self._timers and not (
+            self._jobs or self.state.unsaved or self._timers.is_due
+        )
+
     def view(self, scope: Scope, node: Node | None) -> View:
         return View(self.values, self.keeping.environment, scope, node)
 
@@ -144,7 +151,7 @@ class Carried:
         self._journal.changed()
 
     def _hold_back_throttled(self) -> None:
-        """A step that still waits for its permit has not started, so a pause does not wait for it."""
+        """A step that waits for its permit has not started, so a pause does not wait for it."""
         for job in list(self._jobs.values()):
             is_in_line = (
                 isinstance(job, Attempt) and job.node.step.throttle and job.node.status != "running"
@@ -312,6 +319,7 @@ class Carried:
         return Standing("waiting", True, self._timers.earliest, is_blocked)
 
     def _stays_in_memory(self) -> bool:
+        self._timers.clear(_LINGER)
         soonest = self._timers.earliest
         if self._timers.leading_to_work and soonest and soonest < self.now() + PARK_AFTER:
             return True
@@ -330,7 +338,7 @@ class Carried:
 
     def on_standing(self) -> None:
         self.services.worker.note_standing(self)
-        if self.row.blocked:
+        if self.row.blocked or self.is_idle:
             self.tell_watchers(None)
 
     def disown(self) -> None:

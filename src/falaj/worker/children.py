@@ -211,6 +211,8 @@ class Children:
             r"^(Run \w+ of '[^']*' failed at step '[^']*': (… )?)+(?=Run )", "… ", cause.message
         )
         message = f"Run {row.id} of {row.pipeline!r} failed{where}: {deepest}"
+        if row.key is not None:
+            message += f" Its key always gives that run, so first: falaj retry {row.id}"
         return StepError(node.path, cause.type, message, cause.traceback)
 
     async def recall(self, ids: Collection[str] | None = None) -> None:

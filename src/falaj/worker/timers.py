@@ -31,6 +31,9 @@ class Timers:
             self.leading_to_work += leads_to_work
             self._arm()
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._by_key
+
     def clear(self, key: Hashable) -> None:
         if cleared := self._by_key.pop(key, None):
             self.leading_to_work -= cleared[4]

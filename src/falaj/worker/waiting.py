@@ -49,7 +49,8 @@ class Waits:
         until = None if node.step.timeout is None else now + node.step.timeout
         match wanted:
             case flow.Sleep():
-                ends = now + wanted.seconds if wanted.seconds is not None else wanted.until or now
+                began = node.more.slept_since or now
+                ends = began + wanted.seconds if wanted.seconds is not None else wanted.until or now
                 return e.Waiting(
                     now,
                     path,
@@ -188,6 +189,8 @@ class Waits:
 
     def _matches(self, node: Node, signal: e.Signalled) -> bool:
         run, render = self._run, node.step.deferred.get("match")
+        if node.wait and node.wait.until is not None and signal.at > node.wait.until:
+            return False  # No worker was there to time the step out, but its time was up.
         if render is None:
             return True
         payload, view = run.values.get(signal.payload), run.view(node.scope, node)

@@ -278,7 +278,7 @@ class Worker:
     async def until_idle(self) -> None:
         while True:
             has_come = await self.look(rescue_now=True)
-            busy = next((run for run in self.carried.values() if not run.is_blocked), None)
+            busy = next((run for run in self.carried.values() if not run.is_idle), None)
             if busy:
                 await asyncio.wait([rest := busy.next_rest()], timeout=1)
                 rest.result() if rest.done() else rest.cancel()
