@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
@@ -116,3 +117,18 @@ def test_grandchilds_approval_is_shown_and_decided_through_the_parent(engine):
     [wait] = [wait for wait in run.waiting_for if wait.kind == "approval"]
     assert (wait.message, engine.get(wait.run).status) == ("Go?", "waiting")
     assert engine.approve(run, by="editor").output == "editor"
+
+
+def test_decision_made_after_the_timeout_is_too_late_though_no_worker_ran(open_engine, clock):
+    with open_engine() as first:
+        run = first.run(document({"ask": approval(timeout="1h")}))
+    clock.advance(DAY)
+    with suppress(RefusedError):
+        open_engine(work=False).approve(run, wait=False)
+    assert ended(open_engine(), run).status == "failed"
+
+
+def test_shared_child_is_decided_through_either_parent(engine):
+    parent = document({"c": child(inner({"ask": approval()}), {"key": "k"})})
+    first, second = engine.run(parent), engine.run(parent)
+    assert engine.approve(second).status == ended(engine, first).status == "completed"

@@ -276,3 +276,10 @@ def test_child_keeps_its_inputs_when_its_parent_is_pruned(engine, clock):
     clock.advance(DAY)
     engine.prune("1m")
     assert engine.signal(id, "go").output == 50_000
+
+
+def test_item_that_loses_a_race_has_its_child_cancelled(engine):
+    each = for_each([0, 1], {"c": child(LISTENER)}, {"wait_for": "first"})
+    run = engine.run(document({"each": each, "hold": signal(needs="each")}))
+    engine.signal(run.steps["each[0].c"].child, "go", 1)
+    assert ended(engine, run.steps["each[1].c"].child).status == "cancelled"

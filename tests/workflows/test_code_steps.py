@@ -44,7 +44,9 @@ def test_shell_that_fails_says_why(run_steps, command, words):
 def test_cancel_kills_a_process_step_and_its_tree(engine, clock, tmp_path, effect):
     (note := tmp_path / "pids").touch()
     run = engine.start(document({"a": shell(TREE, {"PIDS": str(note)}, effect=effect)}))
-    pids = eventually(lambda: len(found := note.read_text().split()) == 2 and found)
+    eventually(lambda: len(note.read_text().split()) == 2 or engine.get(run).ended_at)
+    pids = note.read_text().split()
+    assert len(pids) == 2, engine.get(run)
     engine.cancel(run, wait=False)
     if effect == "once":  # It first gets its time to finish.
         eventually(lambda: clock.advance(1) or engine.get(run).ended_at)

@@ -1,6 +1,7 @@
 """Pause, resume, cancel, `end` and deadlines."""
 
 import threading
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -173,3 +174,18 @@ def test_end_as_failed_gives_its_message_and_cleans_up(run_steps, calls):
     run = run_steps(steps, compensate_on_failure=True, on_failure=calls.step())
     assert (run.status, run.error.step, run.error.message) == ("failed", "stop", "No stock.")
     assert calls == ["a.compensate", "on_failure"]
+
+
+def test_retry_cannot_get_past_an_end_that_fails_the_run(engine, run_steps):
+    run = run_steps({"stop": flow("end", {"status": "failed", "message": "No stock."})})
+    with suppress(RefusedError):
+        engine.retry(run)
+    assert engine.get(run).status == "failed"
+
+
+def test_paused_parent_holds_back_what_follows_its_child(engine, calls):
+    run = engine.run(document({"c": child(inner({"wait": signal()})), "a": calls.step(needs="c")}))
+    reaches(engine, engine.pause(run), "paused")
+    engine.signal(run.steps["c"].child, "go", 1)
+    assert (settled(engine, run).status, calls) == ("paused", [])
+    assert engine.resume(run).output == 1

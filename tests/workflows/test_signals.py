@@ -1,5 +1,6 @@
 """Signals and sleeps."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import partial
@@ -184,3 +185,19 @@ def test_sleep_until_a_time_ends_then_or_at_once_if_it_has_passed(engine, clock)
     clock.advance(DAY + 1)
     assert settled(engine, run).status == "completed"
     assert engine.run(pipeline, {"at": at}).status == "completed"
+
+
+def test_signal_sent_after_the_timeout_is_too_late_though_no_worker_ran(open_engine, clock):
+    with open_engine() as first:
+        run = first.run(document({"wait": signal(timeout="1h")}))
+    clock.advance(DAY)
+    with suppress(RefusedError):
+        open_engine(work=False).signal(run, "go", wait=False)
+    assert ended(open_engine(), run).status == "failed"
+
+
+def test_retry_after_a_refused_payload_waits_for_a_new_one(engine):
+    run = engine.run(document({"wait": signal(schema={"type": "integer"})}))
+    assert engine.signal(run, "go", "text").status == "failed"
+    assert engine.retry(run).status == "waiting"
+    assert engine.signal(run, "go", 1).output == 1
