@@ -23,8 +23,8 @@ def test_a_paused_run_shows_the_data_and_goes_on_a_step_at_a_time(falaj, documen
     stepped = falaj("resume", "last", "--step", "--set", "a=4")
 
     assert (paused.status, paused.out, stepped.status) == (3, "", 3)
-    assert "Stopped before b, at a breakpoint.\nIt will get:\n1\n" in paused.err
-    assert "Stopped before c, at a breakpoint.\nIt will get:\n5\n" in stepped.err
+    assert "Stopped before b.\nIt will get:\n1\n" in paused.err
+    assert "Stopped before c.\nIt will get:\n5\n" in stepped.err
     assert falaj("resume", "last", "--json").json["output"] == 50
 
 

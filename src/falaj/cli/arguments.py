@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from falaj.definition.graph import Graph
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="A pipeline's YAML or JSON file.")]
+FileOrName = Annotated[
+    str, typer.Argument(metavar="FILE|NAME", help="A pipeline's file, or its published name.")
+]
 RunName = Annotated[
     str, typer.Argument(metavar="RUN", help="An id, a unique prefix of one, a key, or 'last'.")
 ]
@@ -72,9 +75,13 @@ def read_inputs(graph: Graph, written: Sequence[str] | None) -> dict[str, Any]:
 
 def graph_taking(values: Mapping[str, Any]) -> Graph:
     """For reading text where no document declares types. What was text stays text."""
+    texts = [name for name, value in values.items() if isinstance(value, str)]
+    return graph_declaring({name: {"type": "string"} for name in texts})
+
+
+def graph_declaring(inputs: Mapping[str, Any]) -> Graph:
     from falaj.definition.pipeline import Pipeline
 
-    inputs = {name: {"type": "string"} for name, value in values.items() if isinstance(value, str)}
     steps = {"nothing": {"uses": "value", "with": {"value": None}}}
     return Pipeline.from_dict({"name": "typed", "inputs": inputs, "steps": steps}).check().graph
 

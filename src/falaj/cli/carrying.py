@@ -68,7 +68,11 @@ async def detach(cli: Invocation, engine: AsyncEngine, begin: Begin) -> int:
     async with engine:
         run = await _begin(cli, begin)
         cli.terminal.answer_plainly(run.to_json, [run.id])
-    if run.status in ENDED:
+    if run.status == "cancelled":
+        cli.terminal.note(f"This run of {run.pipeline} is cancelled.")
+    elif run.status == "paused":
+        cli.terminal.note(f"The run is paused. Continue with: {cli.command_line('resume', run.id)}")
+    elif run.status in ENDED:
         cli.terminal.note(f"This run of {run.pipeline} has already {run.status}.")
     else:
         worker, resume = cli.command_line("worker"), cli.command_line("resume", run.id)
@@ -86,6 +90,8 @@ async def _begin(cli: Invocation, begin: Begin) -> Run:
 async def _stay(engine: AsyncEngine, run: Run, progress: Progress, stop: StopRequest) -> Run:
     async def follow() -> None:
         async for event in engine.follow(run.id):
+            if progress.wants_waits_for(event):
+                progress.take_waits(await engine.get(run.id))
             progress.add(event)
 
     is_at_rest = await stop.race(follow())
@@ -99,6 +105,8 @@ def _present(cli: Invocation, report: Report) -> None:
     cli.terminal.notes_screen.show(partial(accounts, report))
     if run.status == "completed":
         cli.terminal.answer(run.to_json, view)
+        if cli.terminal.wants_json and report.parent_can_go_on and run.parent:
+            cli.terminal.note(f"Continue its parent: {cli.command_line('resume', run.parent)}")
         return
     cli.terminal.notes_screen.show(view)
     if cli.terminal.wants_json:

@@ -2,11 +2,15 @@
 
 import codecs
 import io
+import shlex
+import shutil
 from typing import Any, BinaryIO, cast
 
 from falaj.cli.escaping import json_text, safe_stream
 from falaj.cli.terminal import Terminal
-from falaj.contract.errors import PermanentError, RefusedError
+from falaj.contract.errors import NotFoundError, PermanentError, RefusedError, StorageError, suggest
+from falaj.contract.results import StepDetail
+from falaj.values.file import File
 from falaj.values.json_form import to_json
 from falaj.values.table import Table
 
@@ -32,6 +36,7 @@ class _Outlet(io.RawIOBase):
 
 
 def export(value: Any, format: str, terminal: Terminal) -> None:
+    _require_stored(value)
     outlet = _Outlet(terminal)
     file = cast(BinaryIO, outlet)
     with terminal.writing():
@@ -45,6 +50,23 @@ def export(value: Any, format: str, terminal: Terminal) -> None:
             raise RefusedError(f"{error} Use --format json, or name another step.") from None
         except Exception as error:
             raise outlet.error or error from None
+
+
+def export_artifact(detail: StepDetail, name: str, format: str, terminal: Terminal) -> None:
+    names = detail.summary.artifacts
+    if name not in names:
+        raise NotFoundError(
+            f"Step {detail.step!r} has no artifact {name!r}. {suggest(name, names)}"
+        )
+    value = detail.artifacts.peek()[name]
+    if not isinstance(value, File) or terminal.wants_json or format != "json":
+        export(value, format, terminal)
+    elif terminal.results.isatty():
+        raise RefusedError(f"The artifact {name!r} is a file. Add: > {shlex.quote(value.name)}")
+    else:
+        _require_stored(value)
+        with value.path.open("rb") as content, terminal.writing():
+            shutil.copyfileobj(content, terminal.results.buffer)
 
 
 def _write_table(value: Any, format: str, file: BinaryIO) -> None:
@@ -61,7 +83,16 @@ def _write_table(value: Any, format: str, file: BinaryIO) -> None:
 
 
 def _keep_table(value: Any) -> Any:
-    return value if isinstance(value, Table) else NotImplemented
+    if not isinstance(value, Table):
+        return NotImplemented
+    _require_stored(value)
+    return value
+
+
+def _require_stored(value: Any) -> None:
+    """Before anything is written, or it would pass for a fault of stdout."""
+    if isinstance(value, Table | File) and not value.path.is_file():
+        raise StorageError(f"The stored output {value.path} is missing.")
 
 
 def _write_nested(form: Any, file: BinaryIO) -> None:

@@ -1,9 +1,11 @@
 """A run, with the values of the steps that its report speaks of."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 from falaj.cli.views.words import step_name
+from falaj.contract.errors import NotFoundError
 from falaj.contract.results import Run, Value, Wait
 from falaj.engine.async_engine import AsyncEngine
 
@@ -19,11 +21,13 @@ class Report:
     """For the first steps that it is paused before, the `data` that they will get."""
     left_out: dict[str, Value]
     """For the first steps that a dry run left out, what they would have done."""
+    parent_can_go_on: bool
 
 
 def holds(run: Run) -> list[Wait]:
-    """The waits that `resume` ends."""
-    return [wait for wait in run.waiting_for if wait.kind in ("breakpoint", "confirmation")]
+    """The waits that resuming this run ends."""
+    kinds = ("breakpoint", "confirmation")
+    return [wait for wait in run.waiting_for if wait.kind in kinds and wait.run is None]
 
 
 async def gather_report(engine: AsyncEngine, run: Run) -> Report:
@@ -32,7 +36,15 @@ async def gather_report(engine: AsyncEngine, run: Run) -> Report:
         run,
         {path: (await engine.step(run.id, path)).data for path in ahead},
         {path: await engine.value(run.id, path) for path in _first_left_out(run)},
+        await _parent_can_go_on(engine, run),
     )
+
+
+async def _parent_can_go_on(engine: AsyncEngine, run: Run) -> bool:
+    if run.parent and run.ended_at:
+        with suppress(NotFoundError):  # It may have been pruned, or left behind by an export.
+            return (await engine.get(run.parent)).status in ("queued", "waiting")
+    return False
 
 
 def _first_left_out(run: Run) -> list[str]:

@@ -7,8 +7,11 @@ from falaj.cli.commands import (
     executing,
     history,
     pipelines,
+    publishing,
     scaffolds,
     secrets,
+    steering,
+    throttles,
     variables,
 )
 
@@ -19,7 +22,10 @@ __all__ = [
     "executing",
     "history",
     "pipelines",
+    "publishing",
     "scaffolds",
     "secrets",
+    "steering",
+    "throttles",
     "variables",
 ]

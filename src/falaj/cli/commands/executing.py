@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @command
 async def run(
     cli: Invocation,
-    file: arguments.File,
+    source: arguments.FileOrName,
     inputs: arguments.Inputs = None,
     key: arguments.Key = None,
     breaks: arguments.Breaks = None,
@@ -32,34 +32,47 @@ async def run(
 ) -> int:
     """Run a pipeline, and show its progress and result."""
 
-    def begin(engine: "AsyncEngine", pipeline: "Pipeline", last: "Run | None") -> Awaitable["Run"]:
-        given, stops = arguments.read_inputs(pipeline.check().graph, inputs), breaks or ()
+    stops = breaks or ()
+
+    async def begin(engine: "AsyncEngine", pipeline: "Pipeline | str", last: "Run | None") -> "Run":
+        if isinstance(pipeline, str):
+            graph = arguments.graph_declaring(await engine.declared_inputs(pipeline) or {})
+        else:
+            graph = pipeline.check().graph
+        given = arguments.read_inputs(graph, inputs)
         if last is None:
-            return engine.start(pipeline, given, key=key, breaks=stops, dry_run=dry_run)
-        return engine.rerun(
+            return await engine.start(pipeline, given, key=key, breaks=stops, dry_run=dry_run)
+        if (await engine.get(last)).ended_at is None:
+            # First, so that the rerun does not reuse a step that is about to be compensated.
+            cli.terminal.note(f"Cancelling run {last.id}, which this one replaces.")
+            await engine.cancel(last, reason="A file was saved, and --watch replaced the run.")
+        return await engine.rerun(
             last, pipeline=pipeline, inputs=given, breaks=stops, dry_run=dry_run, wait=False
         )
 
     if not watch:
-        return await _go(cli, lambda engine: begin(engine, cli.load(file), None), detach)
+        pipeline = cli.load(source) if _is_a_file(source) else source
+        return await go(cli, lambda engine: begin(engine, pipeline, None), detach)
+    if not _is_a_file(source):
+        raise RefusedError(f"--watch needs a pipeline's file, and {source!r} is not one.")
     if detach or key is not None:
         raise RefusedError("--watch makes many runs here, so it takes no --detach or --key.")
     from falaj.cli import watching
 
-    return await watching.watch(cli, file, begin)
+    return await watching.watch(cli, source, begin)
 
 
 @command
 async def start(
     cli: Invocation,
-    file: arguments.File,
+    source: arguments.FileOrName,
     inputs: arguments.Inputs = None,
     key: arguments.Key = None,
     breaks: arguments.Breaks = None,
     dry_run: arguments.DryRun = False,
 ) -> int:
     """Queue a run for a worker, and print its id."""
-    return await run(cli, file, inputs, key, breaks, dry_run, detach=True)
+    return await run(cli, source, inputs, key, breaks, dry_run, detach=True)
 
 
 @command
@@ -73,7 +86,7 @@ async def resume(
 ) -> int:
     """Carry a run on after a pause, a breakpoint or a crash."""
     given = _given(cli, outputs)
-    return await _go(
+    return await go(
         cli,
         lambda engine: engine.resume(run, step=step, repeat=repeat or (), set=given, wait=False),
         detach,
@@ -90,7 +103,7 @@ async def retry(
 ) -> int:
     """Continue a failed run from where it failed."""
     given = _given(cli, outputs)
-    return await _go(
+    return await go(
         cli, lambda engine: engine.retry(run, repeat=repeat or (), set=given, wait=False), detach
     )
 
@@ -136,7 +149,7 @@ async def rerun(
             wait=False,
         )
 
-    return await _go(cli, begin, detach)
+    return await go(cli, begin, detach)
 
 
 @command
@@ -162,6 +175,13 @@ async def worker(
     cli.terminal.answer_plainly(lambda: {"stopped": "idle" if is_idle else "signal"}, [])
 
 
+def _is_a_file(source: str) -> bool:
+    from falaj.definition.pipeline import names_a_file
+
+    # A folder is often named after the pipeline that it holds.
+    return names_a_file(source) or (os.path.exists(source) and not os.path.isdir(source))
+
+
 def _if_still_there(file: str | None) -> str | None:
     return file if file and os.path.isfile(file) else None
 
@@ -172,9 +192,10 @@ def _given(cli: Invocation, outputs: list[str] | None) -> dict[str, Any]:
     return read_given_outputs(outputs, cli.terminal)
 
 
-async def _go(
+async def go(
     cli: Invocation, begin: Callable[["AsyncEngine"], Awaitable["Run"]], detach: bool
 ) -> int:
+    """Carry on the run that `begin` sets going, or leave it to a worker."""
     from falaj.cli import carrying
 
     engine = cli.engine(work=False if detach else "own")

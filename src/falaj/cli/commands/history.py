@@ -54,17 +54,27 @@ async def output(
     format: Annotated[
         Literal["json", "csv", "parquet"], typer.Option(help="CSV and Parquet need a table.")
     ] = "json",
+    artifact: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Print this artifact of the step. A file is copied."),
+    ] = None,
 ) -> None:
     """Print the whole output of a run or a step."""
-    from falaj.cli.exporting import export
+    from falaj.cli.exporting import export, export_artifact
 
+    if artifact is not None and step is None:
+        raise RefusedError("An artifact belongs to a step. Name the step after the run.")
     if cli.terminal.wants_json and format != "json":
         raise RefusedError(f"--json and --format {format} ask for different things. Keep one.")
     if format == "parquet" and cli.terminal.results.isatty():
-        again = cli.command_line("output", run, *filter(None, [step]), "--format", format)
+        which = filter(None, [step, artifact and "--artifact", artifact])
+        again = cli.command_line("output", run, *which, "--format", format)
         raise RefusedError(f"Parquet is not text. Send it to a file: {again} > output.parquet")
     async with cli.engine() as engine:
-        export((await engine.value(run, step)).peek(), format, cli.terminal)
+        if artifact is None or step is None:
+            export((await engine.value(run, step)).peek(), format, cli.terminal)
+        else:
+            export_artifact(await engine.step(run, step), artifact, format, cli.terminal)
 
 
 @command

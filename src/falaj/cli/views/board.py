@@ -11,14 +11,18 @@ from itertools import chain, islice
 
 from rich.text import Text
 
+from falaj.cli.escaping import json_text
+from falaj.cli.report import holds
 from falaj.cli.views.screen import aligned, cut, text
 from falaj.cli.views.timeline import bars
-from falaj.cli.views.words import counted, elapsed
-from falaj.contract.results import Run, StepError, StepEvent, StepSummary
+from falaj.cli.views.waits import wait_remark
+from falaj.cli.views.words import counted, elapsed, how_far
+from falaj.contract.results import Run, StepError, StepEvent, StepSummary, Wait
 
 MOST_ROWS = 50
 WIDTH_FOR_TYPES = 70
 WIDEST_BAR = 40
+LONGEST_CHUNK = 80
 
 LOOKS = {
     "completed": ("✓", "green"),
@@ -43,6 +47,7 @@ _IN_AN_ITEM = re.compile(r"([^\[]+)\[(\d+)\]")
 class ItemCount:
     """A block's items, counted from the changes to their steps."""
 
+    are_rounds: bool = False
     total: int | None = None
     begun: int = 0
     unfinished: dict[int, set[str]] = field(default_factory=dict)
@@ -62,6 +67,8 @@ class ItemCount:
         _mark(self.waiting, index, path, status == "waiting")
 
     def __str__(self) -> str:
+        if self.are_rounds:
+            return f"round {self.begun:,}" if self.unfinished else counted(self.begun, "round")
         if self.total is None:
             parts = [f"{counted(self.done, 'item')} done"]
         else:
@@ -88,6 +95,14 @@ class Row:
     rows: int | None = None
     items: ItemCount | None = None
     is_paused: bool = False
+    wait: Wait | None = None
+    """Its own or, for a block, the first inside it."""
+    chunk: str = ""
+    """The start of the latest."""
+
+    def counter(self) -> ItemCount:
+        self.items = self.items or ItemCount(are_rounds=self.summary.uses == "repeat")
+        return self.items
 
     @property
     def status(self) -> str:
@@ -113,11 +128,21 @@ class Row:
 
     def remark(self, now: datetime) -> str:
         step = self.summary
-        parts = [str(self.items)] if self.items else []
+        has_count = self.items and (self.items.begun or not self.items.are_rounds)
+        parts = [str(self.items)] if has_count else []
         if step.status == "waiting" and step.retry_at:
             parts.append(f"attempt {step.attempts + 1} in {elapsed(now, step.retry_at)}")
         elif step.attempts > 1:
             parts.append(f"attempt {step.attempts}")
+        if self.wait and self.wait.kind != "retry" and step.status in ("waiting", "running"):
+            inside = "" if self.wait.step == self.path else f"{self.wait.step}: "
+            parts.append(inside + wait_remark(self.wait, now))
+        elif step.child:
+            parts.append(f"child {step.child}")
+        parts += [how_far(step.progress)] if step.progress and step.status == "running" else []
+        if step.chunks:
+            latest = f": {self.chunk}" if self.chunk and step.status == "running" else ""
+            parts.append(counted(step.chunks, "chunk") + latest)
         parts += [counted(self.rows, "row")] if self.rows is not None else []
         parts += [f"route {step.route}"] if step.route else []
         parts += [step.reason] if step.reason else []
@@ -143,10 +168,11 @@ class Board:
 
     def add(self, path: str, summary: StepSummary) -> Row:
         """Take a step's new status, and return the row that shows it: its own or its block's."""
-        if inside := _IN_AN_ITEM.match(path):
+        if (inside := _IN_AN_ITEM.match(path)) and not summary.undoes:
             row = self.rows[inside[1]]
-            row.items = row.items or ItemCount()
-            row.items.add(int(inside[2]), path, summary.status)
+            row.counter().add(int(inside[2]), path, summary.status)
+            if row.wait and row.wait.step == path and summary.status in (*_FINISHED, "cancelled"):
+                row.wait = None
             return row
         row = self.rows.setdefault(path, Row(path, summary, len(self.rows)))
         self._with_status[row.summary.status].pop(path, None)
@@ -160,14 +186,21 @@ class Board:
         if row := self.rows.get(event.step):
             row.rows = event.rows
             if event.items is not None:
-                row.items = row.items or ItemCount()
-                row.items.total = event.items
+                row.counter().total = event.items
+            if (chunk := event.chunk) is not None:
+                row.chunk = (chunk if isinstance(chunk, str) else json_text(chunk))[:LONGEST_CHUNK]
+
+    def take_waits(self, run: Run) -> None:
+        for wait in reversed(run.waiting_for):
+            row = self.rows.get(wait.step) or self.rows.get(wait.step.partition("[")[0])
+            if row and wait.run is None and wait.kind not in ("breakpoint", "confirmation"):
+                row.wait = wait
 
     def take_pause(self, run: Run) -> list[Row]:
         """Mark the steps that a paused run stands before or inside, and return their rows."""
         if run.status != "paused":
             return []
-        held = {wait.step for wait in run.waiting_for}
+        held = {wait.step for wait in holds(run)}
         rows = [r for r in self.rows.values() if r.path in held or r.summary.status == "running"]
         for row in rows:
             row.is_paused = True

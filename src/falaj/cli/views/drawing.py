@@ -10,7 +10,16 @@ from falaj.cli.views.words import counted
 from falaj.definition.graph import Body, Graph, Step
 
 MOST_NEEDS = 8
+LONGEST_GIST = 50
 
+_TELLING = {
+    "sleep": {"for": "for ", "until": "until "},
+    "signal": {"name": "waits for ", "wait_for": "needs "},
+    "pipeline": {"pipeline": "runs "},
+    "wait_for_runs": {"wait_for": "needs "},
+    "for_each": {"wait_for": "needs "},
+    "repeat": {"until": "↻ until ", "max": "at most "},
+}
 _SYMBOLS = {"task": "●", "router": "◆", "block": "■", "wait": "◷", "end": "◉"}
 # By whether the lane goes on below, and whether the edge reaches to the left and to the right.
 _JUNCTIONS = {
@@ -31,16 +40,20 @@ def graph_json(graph: Graph) -> dict[str, Any]:
                 "needs": list(map(str, step.edges)),
                 **({"routes": step.routes} if step.routes else {}),
                 **({"steps": steps(step.body)} if step.body else {}),
+                **({"compensate": step.compensation.steps[0].uses} if step.compensation else {}),
             }
             for step in body.steps
         }
 
-    return {"pipeline": graph.name, "steps": steps(graph.body)}
+    endings = {name: body.steps[0].uses for name, body in graph.endings.items()}
+    return {"pipeline": graph.name, "steps": steps(graph.body), **endings}
 
 
 def drawing(graph: Graph, width: int) -> list[Text]:
     size = counted(len(graph.body.steps), "step")
     rows = list(_rows(graph.body, "", max(width // 6, 3)))
+    for name, body in graph.endings.items():
+        rows.append([text("◉ ", "yellow") + text(name), text(body.steps[0].uses, "dim")])
     return [text(graph.name, "bold") + text(f"  {size}", "dim"), Text(), *aligned(rows)]
 
 
@@ -50,6 +63,9 @@ def _rows(body: Body, margin: str, most_lanes: int) -> Iterator[list[Text]]:
     for step, (row, below) in zip(body.steps, lanes, strict=True):
         name = cut(text(step.id, "bold"), 60)
         yield [text(f"{margin}{row:{room}} ", "cyan") + name, text(step.uses, "dim"), _needs(step)]
+        if step.compensation:
+            undo = text(f"{margin}{below:{room}} ", "cyan") + text("↶ compensate", "yellow")
+            yield [undo, text(step.compensation.steps[0].uses, "dim")]
         if step.body:
             yield from _rows(step.body, f"{margin}{below:{room}} ┆ ", most_lanes)
         if below:
@@ -62,7 +78,23 @@ def _needs(step: Step) -> Text:
         names.append(f"and {len(step.edges) - MOST_NEEDS:,} more")
     parts = [f"← {', '.join(names)}"] if names else []
     parts += ["(conditional)"] if step.condition else []
-    return text(" ".join(parts))
+    gist = cut(text(_gist(step), "dim"), LONGEST_GIST)
+    return Text("  ").join(part for part in (text(" ".join(parts)), gist) if part)
+
+
+def _gist(step: Step) -> str:
+    """What a wait waits for, and when a block ends, as written."""
+    written = step.written_settings
+    said = [
+        f"{lead}{_as_written(written[key])}"
+        for key, lead in _TELLING.get(step.uses, {}).items()
+        if key in written and not isinstance(written[key], dict)
+    ]
+    return ", ".join(said + [f"→ {' | '.join(step.routes)}"] * (step.uses == "approval"))
+
+
+def _as_written(setting: Any) -> str:
+    return " + ".join(map(str, setting)) if isinstance(setting, list) else str(setting)
 
 
 def _lanes(body: Body, most: int) -> list[tuple[str, str]] | None:

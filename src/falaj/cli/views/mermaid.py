@@ -9,6 +9,8 @@ from falaj.definition.graph import ERROR, Body, Graph
 def mermaid_lines(graph: Graph) -> Iterator[str]:
     yield "flowchart TD"
     yield from _body(graph.body, "s", "  ")
+    for name, body in graph.endings.items():
+        yield f'  {name}>"{name}<br>{_escaped(body.steps[0].uses)}"]'
 
 
 def _body(body: Body, prefix: str, indent: str) -> Iterator[str]:
@@ -20,7 +22,13 @@ def _body(body: Body, prefix: str, indent: str) -> Iterator[str]:
             yield from _body(step.body, f"{node}_", f"{indent}  ")
             yield f"{indent}end"
         else:
-            yield f"{indent}{node}{{{label}}}" if step.routes else f"{indent}{node}[{label}]"
+            opens, closes = ("([", "])") if step.kind == "wait" else "[]"
+            yield f"{indent}{node}" + (f"{{{label}}}" if step.routes else opens + label + closes)
+        if step.uses == "repeat":
+            yield f'{indent}{node} -.->|"again"| {node}'
+        if step.compensation:
+            undo = _escaped(step.compensation.steps[0].uses)
+            yield f'{indent}{node} -.-|"compensate"| {node}u>"{undo}"]'
         for edge in step.edges:
             arrow = "-.->" if edge.outcome == ERROR else "-->"
             outcome = f'|"{_escaped(edge.outcome)}"|' if edge.outcome else ""

@@ -15,9 +15,9 @@ def pause_details(
     run: Run, data_ahead: Mapping[str, Value], command_line: CommandLine, width: int
 ) -> Iterator[Text]:
     for wait in holds(run)[: len(data_ahead)]:
-        why = "at a breakpoint" if wait.kind == "breakpoint" else "to ask first"
+        why = ", to ask first" if wait.kind == "confirmation" else ""
         yield Text()
-        yield text(f"Stopped before {wait.step}, {why}.", "yellow")
+        yield text(f"Stopped before {wait.step}{why}.", "yellow")
         yield text("It will get:", "dim")
         yield from preview(data_ahead[wait.step], None, width)
         yield from (Text(), text(wait.message)) if wait.message else ()
@@ -25,6 +25,19 @@ def pause_details(
     if rest := [wait.step for wait in holds(run)[len(data_ahead) :]]:
         yield from wrapped(f"Also stopped before {listed(rest)}.", width)
     yield from offers(_choices(run), command_line, width)
+
+
+def pause_answer(run: Run, command_line: CommandLine) -> Iterator[Text]:
+    """What has come of asking a run to pause."""
+    busy = [path for path, step in run.steps.items() if step.status == "running"]
+    if run.status == "paused" or run.ended_at:
+        yield text(f"Run {run.id} is {run.status}.")
+    elif busy:
+        yield text(f"Run {run.id} will pause. It is still finishing {listed(busy)}.")
+    else:
+        yield text(f"Run {run.id} will pause as soon as a worker sees the request.")
+    if not run.ended_at:
+        yield text("Continue with: ") + text(command_line("resume", run.id), "bold")
 
 
 def _choices(run: Run) -> dict[str, list[str]]:

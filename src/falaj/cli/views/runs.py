@@ -10,6 +10,7 @@ from rich.text import Text
 from falaj.cli.report import Report, holds
 from falaj.cli.views.accounts import dry_run_account, reuse_account
 from falaj.cli.views.board import LOOKS, Board, Row
+from falaj.cli.views.ledger import children, compensations, spending, usage
 from falaj.cli.views.parts import (
     CommandLine,
     facts,
@@ -19,10 +20,12 @@ from falaj.cli.views.parts import (
     preview,
     reading,
     section,
+    wrapped,
 )
 from falaj.cli.views.pauses import pause_details
 from falaj.cli.views.screen import GAP, aligned, column_widths, cut, text
-from falaj.cli.views.words import cost, elapsed, local_time
+from falaj.cli.views.waits import needs_someone, other_waits, wait_details
+from falaj.cli.views.words import elapsed, local_time
 from falaj.contract.results import Run, RunSummary
 
 MOST_FAILED_ITEMS = 5
@@ -45,12 +48,23 @@ def outcome(report: Report, command_line: CommandLine, width: int) -> Iterator[T
     verdict = f"{run.status} after {_time(run)}" if run.ended_at else f"is {run.status}"
     kind = "Dry run" if run.dry_run else "Run"
     yield text(f"{symbol} ", style) + text(f"{kind} {run.id} {verdict}.", "bold")
-    if run.error:
+    if run.error and run.status == "cancelled":
+        yield from wrapped(run.error.message, width)
+    elif run.error:
         yield from failure(run.error)
+    details = [
+        *section("Compensations", compensations(run, width)),
+        *wait_details(run, other_waits(run), command_line, width),
+    ]
+    yield from details
     if holds(run):
         yield from pause_details(run, report.data_ahead, command_line, width)
-    else:
-        yield from offers(_choices(run), command_line, width)
+        return
+    choices = _choices(run)
+    if report.parent_can_go_on and run.parent:
+        choices["Continue its parent"] = ["resume", run.parent]
+    yield from [Text()] if details and choices else []
+    yield from offers(choices, command_line, width)
 
 
 def run_details(report: Report, command_line: CommandLine, width: int) -> Iterator[Text]:
@@ -62,17 +76,22 @@ def run_details(report: Report, command_line: CommandLine, width: int) -> Iterat
             "Version": f"{run.label} ({run.hash[:12]})" if run.label else run.hash[:12],
             "Key": run.key,
             "Rerun of": run.rerun_of,
+            "Parent": run.parent,
             "Created": local_time(run.created_at),
-            "Cost": cost(run.cost),
+            "Usage": usage(run),
+            "Cost": spending(run),
         }
     )
     yield from section("Inputs", reading(run.stored_inputs, partial(named_values, width=width)))
-    now, board = datetime.now(UTC), Board(run.steps)
+    ordinary = {path: step for path, step in run.steps.items() if not step.undoes}
+    now, board = datetime.now(UTC), Board(ordinary)
+    board.take_waits(run)
     board.take_pause(run)
     yield from section("Steps", board.lines(width, now, with_bars=True))
-    failed = (Row(p, s) for p, s in run.steps.items() if s.status == "failed" and "[" in p)
+    failed = (Row(p, s) for p, s in ordinary.items() if s.status == "failed" and "[" in p)
     rows = [[text(r.path), text(r.remark(now))] for r in islice(failed, MOST_FAILED_ITEMS)]
     yield from section("First failures in items", (cut(r, width) for r in aligned(rows)))
+    yield from section("Children", children(run, width))
     yield Text()
     yield from accounts(report, width)
     if run.status == "completed":
@@ -108,6 +127,8 @@ def _time(run: Run | RunSummary) -> str:
 
 def _choices(run: Run) -> dict[str, list[str]]:
     if run.status == "failed":
+        if any(step.undoes for step in run.steps.values()):
+            return {"Start again with": ["rerun", run.id]}
         retry = ["retry", run.id]
         unknown = [path for path, step in run.steps.items() if step.outcome_unknown]
         if not unknown:
@@ -117,4 +138,7 @@ def _choices(run: Run) -> dict[str, list[str]]:
         return {"If it did not happen": retry + again, "If it did, give its output": retry + given}
     if run.ended_at:
         return {}
+    if run.status == "waiting" and any(map(needs_someone, run.waiting_for)):
+        is_timed = any(wait.kind in ("sleep", "retry") for wait in run.waiting_for)
+        return {"Continue with": ["resume", run.id]} if is_timed else {}
     return {"Follow with" if run.status == "running" else "Continue with": ["resume", run.id]}

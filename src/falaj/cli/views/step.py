@@ -8,6 +8,7 @@ from typing import Any
 from rich.text import Text
 
 from falaj.cli.escaping import one_line, safe_lines
+from falaj.cli.report import holds
 from falaj.cli.views.board import LOOKS, error_line
 from falaj.cli.views.parts import (
     CommandLine,
@@ -20,12 +21,14 @@ from falaj.cli.views.parts import (
 )
 from falaj.cli.views.preview import Preview
 from falaj.cli.views.screen import aligned, cut, text
-from falaj.cli.views.words import age, cost, counted, elapsed, local_time
+from falaj.cli.views.waits import other_waits, wait_details
+from falaj.cli.views.words import age, cost, counted, elapsed, how_far, local_time
 from falaj.contract.results import AttemptSummary, LogLine, Run, StepDetail
 from falaj.values.table import Table
 
 MOST_LOG_LINES = 10
 MOST_ATTEMPTS = 10
+MOST_CHUNKS = 10
 
 
 def step_details(
@@ -36,6 +39,8 @@ def step_details(
     if step.error:
         yield Text()
         yield from failure(step.error)
+    waits = [wait for wait in other_waits(run) if wait.step == detail.step and wait.run is None]
+    yield from wait_details(run, waits, command_line, width)
     inputs = reading(detail.inputs, by_name)
     yield from section("Inputs", inputs)
     yield from section("Settings", reading(detail.settings, by_name))
@@ -48,6 +53,13 @@ def step_details(
         whole = command_line("output", run.id, detail.step)
         yield from section("Output", preview(detail.output, whole, width))
         yield from section("Schema", reading(detail.output, partial(_schema, detail, width)))
+    if step.chunks:
+        yield from section("Chunks", reading(detail.chunks, partial(_last_chunks, width)))
+    if step.artifacts:
+        whole = command_line("output", run.id, detail.step, "--artifact", step.artifacts[0])
+        yield from section("Artifacts", reading(detail.artifacts, by_name))
+        yield text(f"Get one: {whole}", "dim")
+    yield from section("Checkpoint", reading(detail.checkpoint, partial(_if_any, width)))
     if len(detail.history) > 1:
         attempts = aligned([_attempt(one) for one in detail.history[-MOST_ATTEMPTS:]], right={3})
         yield from section("Attempts", (cut(line, width) for line in attempts))
@@ -61,7 +73,7 @@ def step_details(
 
 def _facts(run: Run, detail: StepDetail) -> dict[str, str | None]:
     step, now = detail.summary, datetime.now(UTC)
-    is_held = any(wait.step == detail.step for wait in run.waiting_for)
+    is_held = any(wait.step == detail.step for wait in holds(run))
     is_paused = is_held or (run.status == "paused" and step.status == "running")
     notes = {
         "outcome unknown": step.outcome_unknown,
@@ -86,12 +98,27 @@ def _facts(run: Run, detail: StepDetail) -> dict[str, str | None]:
         "Reused": origin,
         "Ran because": step.ran_because,
         "Route": step.route,
+        "Child": step.child,
+        "Undoes": step.undoes,
+        "Progress": how_far(step.progress) if step.progress else None,
         "Attempts": str(step.attempts) if step.attempts else None,
         "Started": local_time(step.started_at) if step.started_at else None,
         "Time": time,
         "Cost": cost(detail.cost),
         "Next attempt": local_time(step.retry_at) if step.retry_at else None,
     }
+
+
+def _last_chunks(width: int, chunks: Any) -> list[Text]:
+    if not isinstance(chunks, list):
+        return Preview(chunks, width).lines
+    earlier = len(chunks) - MOST_CHUNKS
+    lines = [text(f"… {counted(earlier, 'earlier chunk')}", "dim")] if earlier > 0 else []
+    return lines + [line for chunk in chunks[-MOST_CHUNKS:] for line in Preview(chunk, width).lines]
+
+
+def _if_any(width: int, value: Any) -> list[Text]:
+    return [] if value is None else Preview(value, width).lines
 
 
 def _schema(detail: StepDetail, width: int, output: Any) -> list[Text]:

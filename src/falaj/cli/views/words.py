@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from falaj.contract.results import Cost
+from falaj.contract.results import Cost, Progress
 
 MOST_LISTED = 8
 
@@ -20,7 +20,10 @@ def elapsed(start: datetime, end: datetime) -> str:
     if seconds < 59.95:
         return f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m {rest:02}s" if minutes < 60 else f"{minutes // 60}h {minutes % 60:02}m"
+    if minutes < 60:
+        return f"{minutes}m {rest:02}s"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h {minutes:02}m" if hours < 48 else f"{hours // 24}d {hours % 24:02}h"
 
 
 def age(moment: datetime, now: datetime) -> str:
@@ -42,7 +45,14 @@ def step_name(path: str) -> str:
 def cost(spent: Cost) -> str | None:
     if spent == Cost():
         return None
-    return f"${spent.usd:f}, {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+    tokens = f", {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+    return f"${spent.usd:f}{tokens if spent.input_tokens or spent.output_tokens else ''}"
+
+
+def how_far(progress: Progress) -> str:
+    numbers = (number for number in (progress.done, progress.total) if number is not None)
+    counts = "/".join(f"{number:,.2f}".removesuffix(".00") for number in numbers)
+    return f"{counts} {progress.message or ''}".rstrip()
 
 
 def local_time(moment: datetime) -> str:
