@@ -2,9 +2,8 @@
 
 import math
 import os
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from datetime import timedelta
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -16,7 +15,8 @@ from falaj.contract.results import Run
 from falaj.definition.durations import parse_duration
 from falaj.engine.base import Definition, as_pipeline
 from falaj.engine.sync_engine import Engine
-from falaj.testing.replacements import Replacements
+from falaj.testing import timing
+from falaj.testing.replacements import Replacements, graphs_reached
 
 LOOK_SECONDS = 0.01
 
@@ -30,12 +30,14 @@ class Harness:
         *,
         variables: Mapping[str, Any] | None = None,
         secrets: Mapping[str, str] | None = None,
+        published: Sequence[Definition] = (),
     ) -> None:
+        """`published` are the pipelines that this one starts by name."""
         self.pipeline = as_pipeline(pipeline)
         self.clock = MovableClock()
-        graph = self.pipeline.check().graph
-        self._replacements = Replacements(graph)
-        self._timeouts = {step.name: step.timeout for step in graph.body.walk()}
+        self._graph = self.pipeline.check().graph
+        others = [as_pipeline(other) for other in published]
+        self._replacements = Replacements(graphs_reached([self.pipeline, *others]))
         with ExitStack() as stack:
             home = stack.enter_context(TemporaryDirectory(prefix="falaj-test-"))
             self.engine = stack.enter_context(self._engine_in(home))
@@ -43,6 +45,8 @@ class Harness:
                 self.engine.set_variable(name, value)
             for name, secret in (secrets or {}).items():
                 self.engine.set_secret(name, secret)
+            for other in others:
+                self.engine.publish(other)
             self._opened = stack.pop_all()
 
     def _engine_in(self, home: str) -> Engine:
@@ -69,23 +73,69 @@ class Harness:
         return self
 
     def run(self, inputs: Mapping[str, Any] | None = None, *, skip_delays: bool = True) -> Run:
-        """Run the pipeline. Without `skip_delays` it returns as soon as the run only waits."""
+        """Run the pipeline until it ends or needs someone, passing sleeps and retry delays.
+
+        Without `skip_delays` it returns as soon as the run only waits.
+        """
         return self.wait(self.engine.start(self.pipeline, inputs), skip_delays=skip_delays)
 
-    def wait(self, run: Run | str = "last", *, skip_delays: bool = True) -> Run:
+    def wait(self, run: Run | str | None = None, *, skip_delays: bool = True) -> Run:
         """As `run`, for a run that has been started, such as through `engine`."""
-        return self._carry(run, math.inf if skip_delays else self.clock.now())
+        return self._carry(self._find(run), math.inf if skip_delays else self.clock.now())
 
-    def advance(self, duration: str | float | timedelta, run: Run | str = "last") -> Run:
+    def advance(self, duration: str | float | timedelta, run: Run | str | None = None) -> Run:
         """Move the clock, and return the run once it has done all that fell due on the way."""
         written = duration.total_seconds() if isinstance(duration, timedelta) else duration
         try:
             until = self.clock.now() + (parse_duration(written) or 0)
         except ValueError as error:
             raise InputError(f"The time to advance by {error}.") from None
-        found = self._carry(run, until)
+        found = self._carry(self._find(run), until)
         self._move_to(until)
-        return found
+        return self._carry(found, until)
+
+    def signal(
+        self,
+        name: str,
+        payload: Any = None,
+        *,
+        run: Run | str | None = None,
+        skip_delays: bool = True,
+    ) -> Run:
+        """Send a signal to the run, or to the child that waits for it, and go on as `run` does."""
+        found = self._find(run)
+        takers = (w.run for w in found.waiting_for if w.kind == "signal" and name in w.remaining)
+        self.engine.signal(next(takers, None) or found, name, payload, wait=False)
+        return self.wait(found, skip_delays=skip_delays)
+
+    def approve(
+        self,
+        step: str | None = None,
+        *,
+        form: Any = None,
+        by: str | None = None,
+        run: Run | str | None = None,
+        skip_delays: bool = True,
+    ) -> Run:
+        """Approve, and go on as `run` does. `step` is needed when several approvals wait."""
+        decided = self.engine.approve(self._find(run), step, form=form, by=by, wait=False)
+        return self.wait(decided, skip_delays=skip_delays)
+
+    def reject(
+        self,
+        step: str | None = None,
+        *,
+        form: Any = None,
+        by: str | None = None,
+        run: Run | str | None = None,
+        skip_delays: bool = True,
+    ) -> Run:
+        decided = self.engine.reject(self._find(run), step, form=form, by=by, wait=False)
+        return self.wait(decided, skip_delays=skip_delays)
+
+    def cancel(self, reason: str | None = None, *, run: Run | str | None = None) -> Run:
+        """Cancel the run, and return it once its compensations are over."""
+        return self.wait(self.engine.cancel(self._find(run), reason=reason, wait=False))
 
     def calls(self, step: str) -> list[dict[str, Any]]:
         """The rendered settings of each attempt at a step or a step type, as they began."""
@@ -97,29 +147,43 @@ class Harness:
             return calls[-1]
         raise RefusedError(f"{step!r} has not been called, so it has no rendered settings.")
 
-    def _carry(self, run: Run | str, until: float) -> Run:
-        """The clock jumps only while no step is running, so that none times out by it."""
-        while True:
-            with suppress(TimeoutError):
-                found = self.engine.wait(run, LOOK_SECONDS)
-                break
-            run = found = self.engine.get(run)
-            if found.status == "waiting":
-                due = min(self._due_times(found), default=None)
-                if due is None or due > max(until, self.clock.now()):
-                    break
-                self._move_to(due)
-        self._replacements.raise_refusals()
+    def _find(self, run: Run | str | None) -> Run:
+        """With none, the latest run that is not a child."""
+        found = self.engine.get(run or "last")
+        while run is None and found.parent:
+            found = self.engine.get(found.parent)
         return found
 
-    def _due_times(self, run: Run) -> Iterator[float]:
-        for path, step in run.steps.items():
-            if step.retry_at:
-                yield step.retry_at.timestamp()
-            elif step.status == "running" and (
-                timeout := self._timeouts.get(re.sub(r"\[\d+\]", "", path))
-            ):
-                yield self.engine.step(run, path).history[-1].started_at.timestamp() + timeout
+    def _carry(self, run: Run, until: float) -> Run:
+        """The clock jumps only while no step is running, so that none times out by it."""
+        seen = None
+        while True:
+            try:
+                run, is_at_rest = self.engine.wait(run, LOOK_SECONDS), True
+            except TimeoutError:
+                run, is_at_rest = self.engine.get(run), False
+            if run.ended_at:
+                break
+            members = timing.family(self.engine, run)
+            # A run that has just been told something still reads as waiting for a moment.
+            earlier, seen = seen, [(member.status, member.waiting_for) for member in members]
+            if seen != earlier or timing.is_at_work(members):
+                continue
+            if not (is_at_rest or timing.has_delays(members)):
+                continue
+            due = min(self._due_times(members), default=math.inf)
+            # Timeouts pass only on the way to something else, never in place of an answer.
+            is_answer_awaited = is_at_rest and until == math.inf
+            if due > self.clock.now() and (is_answer_awaited or due > until):
+                break
+            self._move_to(due)
+        self._replacements.raise_refusals()
+        return run
+
+    def _due_times(self, members: Sequence[Run]) -> list[float]:
+        times = list(timing.due_times(self.engine, self._graph, members))
+        deadline = members[0].created_at.timestamp() + (self._graph.deadline or 0)
+        return [*times, deadline] if deadline > self.clock.now() else times
 
     def _move_to(self, moment: float) -> None:
         self.clock.advance(max(moment - self.clock.now(), 0))

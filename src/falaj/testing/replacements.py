@@ -2,14 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from falaj.contract.errors import NotFoundError, PermanentError, RefusedError, suggest
 from falaj.contract.stand_ins import StepAtHand
-from falaj.contract.step_type import Call
-from falaj.definition.graph import Graph
+from falaj.contract.step_type import Call, all_step_types
+from falaj.definition.graph import Graph, Step
+from falaj.definition.pipeline import Pipeline, names_a_file
 from falaj.values.private_copy import private_copy
 
 Target = tuple[str, str]
@@ -23,8 +25,9 @@ class UnreplacedStepError(AssertionError):
 class Replacements:
     """An engine's `stand_ins`."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._steps = list(graph.body.walk())
+    def __init__(self, graphs: Sequence[Graph]) -> None:
+        self._steps = [step for graph in graphs for step in _every_step(graph)]
+        self._has_children = any(graph.starts_runs for graph in graphs)
         self._functions: dict[Target, list[Callable[..., Any]]] = {}
         self._seen: list[StepAtHand] = []
         self._refusals: list[str] = []
@@ -64,6 +67,9 @@ class Replacements:
         unindexed = re.sub(r"\[\d+\]", "", name)
         named = [step for step in self._steps if unindexed == step.name or name == step.id]
         found = named or [step for step in self._steps if step.uses == name]
+        type = all_step_types().get(name) if self._has_children and not found else None
+        if type and type.kind == "task":  # A document made during the run may use any.
+            return "type", name
         if not found:
             known = dict.fromkeys(word for step in self._steps for word in (step.name, step.uses))
             raise NotFoundError(
@@ -73,10 +79,35 @@ class Replacements:
             raise RefusedError(
                 f"{name!r} only decides what runs. Name the steps before it or inside it."
             )
-        is_partly_indexed = "[" in name and name.count("[") != name.count(".")
+        is_partly_indexed = "[" in name and name.count("[") != name.removesuffix(
+            ".compensate"
+        ).count(".")
         if is_partly_indexed:
             raise RefusedError(f"{name!r} needs an index for every block, or for none.")
         return ("step" if named else "type"), name
+
+
+def graphs_reached(pipelines: Sequence[Pipeline]) -> list[Graph]:
+    """Theirs, and those of the children that they spell out or name a file for."""
+    waiting, files, graphs = list(pipelines), set(), []
+    while waiting:
+        version = waiting.pop().check()
+        graphs.append(version.graph)
+        folder = Path(version.origin.file or "here").parent
+        for step in _every_step(version.graph):
+            child = step.written_settings.get("pipeline") if step.uses == "pipeline" else None
+            if isinstance(child, dict):
+                waiting.append(Pipeline.from_dict(child))
+            elif isinstance(child, str) and names_a_file(child):
+                file = (folder / child).resolve()
+                waiting += [Pipeline.load(file)] if file.is_file() and file not in files else []
+                files.add(file)
+    return graphs
+
+
+def _every_step(graph: Graph) -> Iterator[Step]:
+    for body in (graph.body, *graph.endings.values()):
+        yield from body.walk()
 
 
 def _targets(step: StepAtHand) -> list[Target]:
