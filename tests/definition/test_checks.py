@@ -193,3 +193,10 @@ SOUND = {
 @pytest.mark.parametrize("steps", SOUND.values(), ids=SOUND)
 def test_sound_document_is_accepted_as_written(steps):
     assert Pipeline.from_dict(document(steps)).to_dict() == document(steps)
+
+
+def test_template_in_sql_is_refused_rather_than_left_as_text():
+    query = {"uses": "table.query", "with": {"sql": "select '{{ inputs.city }}'"}}
+
+    with pytest.raises(DefinitionError, match=r"never rendered.*'params'"):
+        Pipeline.from_dict({"name": "test", "steps": {"a": query}})

@@ -153,3 +153,13 @@ def test_engine_left_open_ends_quietly_with_its_script(script):
         """)
 
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_rerun_takes_a_function_that_a_later_cell_defined_again(engine):
+    notebook = {"__name__": "notebook"}
+    exec("def answer(): return 1", notebook)
+    first = engine.run(Pipeline("cells").step(notebook["answer"]))
+
+    exec("def answer(): return 2", notebook)
+
+    assert (first.output, engine.rerun(first).output) == (1, 2)

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
@@ -22,7 +23,10 @@ def main() -> NoReturn:
     # that a step, its subprocesses or its exit handlers write can then pass for a result.
     results = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
     os.dup2(2, 1)
-    sys.exit(execute(sys.argv[1:], results, sys.stderr))
+    try:
+        sys.exit(execute(sys.argv[1:], results, sys.stderr))
+    except KeyboardInterrupt:  # A second one, while the first was being dealt with.
+        sys.exit(128 + signal.SIGINT)
 
 
 def execute(arguments: Sequence[str], results: TextIO, notes: TextIO) -> int:

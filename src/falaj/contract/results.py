@@ -21,7 +21,7 @@ AT_REST: frozenset[RunStatus] = ENDED | {"paused"}
 
 class Record(msgspec.Struct, frozen=True):
     def to_json(self) -> dict[str, Any]:
-        result: dict[str, Any] = msgspec.to_builtins(self)
+        result: dict[str, Any] = to_json(msgspec.to_builtins(self))
         return result
 
 

@@ -1,5 +1,6 @@
 """How a document names a function that was handed to the builder."""
 
+import inspect
 import sys
 import sysconfig
 from collections.abc import Callable
@@ -16,6 +17,17 @@ def name_of(function: Callable[..., Any]) -> str:
     named = getattr(function, "func", function)  # A partial has no name of its own.
     name = getattr(named, "__name__", type(named).__name__)
     return "step" if name == "<lambda>" else str(name)
+
+
+def as_now_defined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A notebook's later cell may have defined the same name again."""
+    name = getattr(function, "__qualname__", "")
+    current = getattr(inspect.unwrap(function), "__globals__", {}).get(name)
+    return (
+        current
+        if callable(current) and getattr(current, "__qualname__", None) == name
+        else function
+    )
 
 
 def import_reference(function: Callable[..., Any]) -> tuple[str, str | None] | None:

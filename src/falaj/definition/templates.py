@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,13 @@ class TemplateError(PermanentError):
 
 def is_template(value: object) -> bool:
     return isinstance(value, str) and ("{{" in value or "{%" in value)
+
+
+def looks_meant_for_us(text: str) -> bool:
+    """In text that is never rendered, other programs' `{{ }}` are fine, but ours are a mistake."""
+    return bool(
+        re.search(r"\{\{-?\s*(inputs|data|steps|state|item|index|vars|secrets|run)\b", text)
+    )
 
 
 def template(source: str) -> Template:

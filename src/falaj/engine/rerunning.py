@@ -8,6 +8,7 @@ from typing import Any
 
 from falaj.contract.errors import RefusedError
 from falaj.contract.results import Run
+from falaj.definition.functions import as_now_defined
 from falaj.definition.graph import Step
 from falaj.definition.paths import steps_along
 from falaj.definition.pipeline import Pipeline
@@ -79,8 +80,9 @@ def _version(old: Loaded, pipeline: Pipeline | None) -> Version:
         pipeline = Pipeline.load(file)
     if pipeline is not None:
         return pipeline.check()
+    functions = old.version.functions or builder_functions.get(old.row.id, {})
     version = replace(
-        old.version, functions=old.version.functions or builder_functions.get(old.row.id, {})
+        old.version, functions={name: as_now_defined(f) for name, f in functions.items()}
     )
     if old.row.pinned_to and not version.is_local:
         raise RefusedError(

@@ -24,7 +24,10 @@ class EngineSettings:
 
     @property
     def has_database(self) -> bool:
-        return is_postgres(self.database) or os.path.exists(self.database)
+        try:
+            return is_postgres(self.database) or bool(os.stat(self.database))
+        except OSError as error:  # One that may not be read is there, and opening it says why.
+            return isinstance(error, PermissionError)
 
     @property
     def key_file(self) -> Path:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import tempfile
 from typing import Annotated, Any, BinaryIO
@@ -12,6 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from falaj.contract.context import Context
 from falaj.contract.errors import PermanentError
 from falaj.contract.step_type import Settings, step_type
+from falaj.definition.templates import looks_meant_for_us
 from falaj.values.file import File
 from falaj.values.json_form import to_json
 
@@ -41,8 +41,7 @@ class ShellSettings(Settings):
     @field_validator("command")
     @classmethod
     def _takes_no_templates(cls, command: Any) -> Any:
-        names = "inputs|data|steps|state|item|index|vars|secrets|run"
-        if isinstance(command, str) and re.search(rf"\{{\{{\s*({names})\b", command):
+        if isinstance(command, str) and looks_meant_for_us(command):
             raise ValueError(
                 "is a script, which is not rendered. Pass the value through 'env', as \"$NAME\""
             )

@@ -195,6 +195,9 @@ class Sqlite:
                 return DiskFullError(f"{where} cannot grow: the disk is full. Free some space.")
             case sqlite3.SQLITE_IOERR:
                 return DiskFullError(f"{where} cannot be written ({error}). Is the disk full?")
+            case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
+                advice = "Check that you may write it and its folder, or set FALAJ_HOME to another."
+                return StorageError(f"{where} cannot be opened for writing. {advice}")
             case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_PROTOCOL:
                 return UnavailableError(f"{where} is kept locked by another process.")
         return StorageError(f"{where} cannot be used: {error}.")

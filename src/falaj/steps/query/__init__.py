@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from falaj.contract.context import Context
 from falaj.contract.step_type import Settings, step_type
+from falaj.definition.templates import looks_meant_for_us
 
 
 class QuerySettings(Settings):
@@ -28,6 +29,15 @@ class QuerySettings(Settings):
         description="Use every core to group, join and sort too. Unordered rows, ties and the "
         "last digits of float sums may then differ from one run to the next.",
     )
+
+    @field_validator("sql")
+    @classmethod
+    def _takes_no_templates(cls, sql: str) -> str:
+        if looks_meant_for_us(sql):
+            raise ValueError(
+                "is never rendered. Write $name in it, and give the value under 'params'"
+            )
+        return sql
 
     @field_validator("timezone")
     @classmethod
