@@ -16,14 +16,13 @@ def assert_names(run, limit):
 
 
 @pytest.fixture(params=["alone", "in a child"])
-def run_limited(request, open_engine):
+def run_limited(request, engine):
     """A child and the step that starts it count as one run and one transition."""
 
     def run(steps, **limits):
         if request.param != "alone":
             steps = {"c": child(inner(steps))}
             limits = {k: v + (k in ("max_transitions", "max_runs")) for k, v in limits.items()}
-        engine = open_engine()
         return ended(engine, engine.start(document(steps, limits=limits)))
 
     return run
@@ -68,6 +67,14 @@ def test_max_state_bytes_refuses_the_save_that_would_break_it(run_limited, calls
     run = run_limited(steps, max_state_bytes=1000)
     assert_names(run, "max_state_bytes")
     assert "b" not in run.state and calls == []
+
+
+def test_children_spend_from_one_purse(open_engine):
+    spend = inner({"a": call(lambda ctx: ctx.add_cost("2.50"))})
+    steps = {"each": for_each([1] * 4, {"c": child(spend)}, ONE_BY_ONE)}
+    run = open_engine().run(document(steps, limits={"max_cost_usd": 5}))
+    assert_names(run, "max_cost_usd")
+    assert run.cost.usd == 5
 
 
 def test_children_that_race_share_one_limit(open_engine, calls):

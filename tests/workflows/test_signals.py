@@ -201,3 +201,16 @@ def test_retry_after_a_refused_payload_waits_for_a_new_one(engine):
     assert engine.signal(run, "go", "text").status == "failed"
     assert engine.retry(run).status == "waiting"
     assert engine.signal(run, "go", 1).output == 1
+
+
+def test_sleep_that_a_failure_cut_short_keeps_its_end_after_retry(engine, clock, calls):
+    calls.broken.add("a")
+    steps = {"nap": sleep("7d"), "wait": signal(timeout="none"), "a": calls.step(needs="wait")}
+    run = reaches(engine, engine.start(document(steps)), "waiting")
+    [until] = [wait.until for wait in run.waiting_for if wait.kind == "sleep"]
+    clock.advance(6 * DAY)
+    assert engine.signal(run, "go").status == "failed"
+    calls.broken.clear()
+    engine.retry(run, wait=False)
+    [wait] = reaches(engine, run, "waiting").waiting_for
+    assert abs((wait.until - until).total_seconds()) < HOUR
