@@ -8,7 +8,9 @@ INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python -
 demo: .venv/.installed
 	$(BIN)/falaj run examples/orders/pipeline.yaml
 
+# Tests start many processes, and each would otherwise compile the source again.
 test: .venv/.installed-dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -q
 
 lint: .venv/.installed-dev

@@ -9,7 +9,7 @@ from textwrap import dedent
 
 import pytest
 
-from falaj import AsyncEngine, Engine, RefusedError
+from falaj import AsyncEngine, Engine, Pipeline, RefusedError
 from tests.support.gate import Gate
 from tests.support.steps import PATIENCE, call, document, value
 

@@ -39,6 +39,8 @@ class PostgresServer:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        # Tests crash the server but never the machine, so nothing depends on syncing.
+        options += " -c fsync=off"
         self._run("pg_ctl", "start", "--wait", "-l", self.folder / "log", "-o", options)
 
     def crash(self):
