@@ -33,7 +33,10 @@ def to_json(value: Any, special: Callable[[Any], Any] = lambda _: NotImplemented
     if isinstance(value, float):
         return value if math.isfinite(value) else _NOT_FINITE[repr(value)]
     if isinstance(value, Mapping):
-        return {_key(key): to_json(item, special) for key, item in value.items()}
+        plain = {_key(key): to_json(item, special) for key, item in value.items()}
+        if len(plain) < len(value):  # Such as 1 and "1", of which neither may be lost.
+            return {repr(key): to_json(item, special) for key, item in value.items()}
+        return plain
     if isinstance(value, list | tuple | Table):
         return [to_json(item, special) for item in value]
     if isinstance(value, set | frozenset):

@@ -129,7 +129,11 @@ class Children:
             privacy.blobs.close()
         if child.key is not None and not options.dry_run:
             check_name("key", child.key)
-            new.row.key = child.key
+            # A key is stored and shown, so a private one gives way to its digest.
+            is_private = how != "full" or keeping.masked(child.key) != child.key
+            new.row.key = (
+                self._stores.cipher.digest(child.key.encode()).hex() if is_private else child.key
+            )
         new.row.parent, new.row.rerun_of = run.row.number, earlier.row.number if earlier else None
         return new
 

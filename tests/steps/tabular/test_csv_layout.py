@@ -186,3 +186,7 @@ def test_any_text_that_python_writes_is_read_back(read, rows, delimiter, with_ga
     csv.writer(out, delimiter=delimiter).writerows([("x", "y"), *rows, *[()] * with_gap])
     options = {"delimiter": delimiter, "trim": False, "skip_lines": 0, "skip_footer": 0}
     assert read(out.getvalue(), **options).rows == rows
+
+
+def test_row_cut_off_in_a_long_first_field_is_not_taken_for_a_note(read):
+    assert "cut off" in read(CLEAN + "Nets of the old harbour").error

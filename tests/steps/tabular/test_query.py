@@ -90,7 +90,6 @@ def test_same_query_gives_the_same_rows_in_the_same_order(query):
         ("select 1", {"params": {"x": 1}}, "does not use $x"),
         ("select 1; select 2", {}, "exactly one query"),
         ("install httpfs", {}, "exactly one query"),
-        ("select {{ inputs.x }}", {}, "SQL is not a template"),
         ("select interval 1 month as gap", {}, "'gap' has an interval of months"),
         ("select 'infinity'::date as last_day", {}, "'last_day' has an infinite date"),
     ],

@@ -204,5 +204,5 @@ for kind in ("csv", "json", "parquet", "xlsx"):
 def test_full_disk_is_explained_and_leaves_nothing(tmp_path):
     command = [sys.executable, "-c", _FULL_DISK]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout.count("The disk is full") == 4, done.stdout + done.stderr
+    assert done.stdout.count("The file is as it was") == 4, done.stdout + done.stderr
     assert list((tmp_path / "out").iterdir()) == []

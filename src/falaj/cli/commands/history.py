@@ -1,7 +1,7 @@
 """Commands that read runs, and the one that deletes them."""
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -9,20 +9,24 @@ from falaj.cli import arguments
 from falaj.cli.app import command
 from falaj.cli.invocation import Invocation
 from falaj.contract.errors import RefusedError
-from falaj.contract.results import RunStatus
+
+if TYPE_CHECKING:
+    from falaj.contract.results import RunStatus
 
 
 @command
 async def runs(
     cli: Invocation,
-    status: Annotated[RunStatus | None, typer.Option(help="Only runs with this status.")] = None,
+    status: Annotated[
+        str | None, typer.Option(help="Only runs with this status, such as failed.")
+    ] = None,
     limit: Annotated[int, typer.Option(metavar="N", help="The most to list.")] = 20,
 ) -> None:
     """List runs, newest first."""
     from falaj.cli.views.runs import run_list
 
     async with cli.engine() as engine:
-        found = await engine.runs(status=status, limit=limit)
+        found = await engine.runs(status=cast("RunStatus | None", status), limit=limit)
     if not found:
         cli.terminal.note(f"There are no {f'{status} ' if status else ''}runs.")
     cli.terminal.answer(lambda: [run.to_json() for run in found], partial(run_list, found))

@@ -99,7 +99,7 @@ class Converter:
             raise misfit_error(column, column.misfit)
         self.log.warning(
             f"Column {column.name!r} is kept as text because of {str(column.misfit)[:80]!r}. "
-            "If that means no value, add it to 'nulls'."
+            "Only if that stands for no value, add it to 'nulls'; set 'types' to insist on a type."
         )
 
     def _typed(self, column: Evidence, text: pl.Expr, is_bare: bool) -> Conversion | None:

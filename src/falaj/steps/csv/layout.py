@@ -205,5 +205,5 @@ def is_note(record: Record, after_gap: bool) -> bool:
     if _NOTE.match(text):  # With nothing to set it apart, `#1 best seller,,` is a row.
         return after_gap or len(record.cells) == 1 or text[0].isalpha()
     if len(record.cells) == 1:
-        return after_gap or words > 3
+        return after_gap  # Otherwise it may as well be a row that was cut off.
     return after_gap and words > 2
