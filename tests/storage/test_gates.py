@@ -25,3 +25,12 @@ def test_parents_that_hold_the_places_of_each_others_children_both_end(database,
             engine.signal(parent, "go", wait=False)
 
         assert [engine.wait(parent, timeout=30).status for parent in parents] == ["completed"] * 2
+
+
+def test_run_behind_one_that_needs_someone_says_so_rather_than_waiting(engine):
+    ask = {"name": "ask", "concurrency": 1, "steps": {"ask": {"uses": "approval"}}}
+    first, second = engine.run(ask), engine.run(ask)
+
+    assert (second.status, second.waiting_for[0].remaining) == ("queued", (first.id,))
+    engine.approve(first)
+    assert engine.wait(second).waiting_for[0].kind == "approval"

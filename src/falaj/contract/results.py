@@ -97,7 +97,10 @@ class Wait(Record, frozen=True):
     """Something that a run needs before it can go on."""
 
     step: str
-    kind: Literal["breakpoint", "confirmation", "sleep", "retry", "signal", "approval", "runs"]
+    """Empty when the whole run waits, for a place under its `concurrency`."""
+    kind: Literal[
+        "breakpoint", "confirmation", "sleep", "retry", "signal", "approval", "runs", "concurrency"
+    ]
     message: str | None = None
     matched: tuple[str, ...] = ()
     """The signals or runs that have arrived."""

@@ -6,6 +6,7 @@ from typing import Any
 from falaj.contract.errors import DefinitionError, Problem, suggest
 from falaj.contract.step_type import all_step_types, find_step_type
 from falaj.definition.alternatives import mark_alternatives
+from falaj.definition.bulk import collector_paused
 from falaj.definition.diagram import TooIntricate
 from falaj.definition.document import PipelineKeys, Policy, StepKeys
 from falaj.definition.findings import Findings, TooManyProblems
@@ -27,6 +28,7 @@ _DEFAULTS_FOR_TASKS = ("retry", "timeout", "save", "on_error", *_TASK_ONLY)
 _NOT_WHILE_ENDING = ("needs", "join", "save", "on_error", "breakpoint", "compensate")
 
 
+@collector_paused()
 def compile_document(document: Any) -> tuple[Graph, list[Problem]]:
     """The graph is whole only when there are no problems."""
     require_within_limits(document)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from falaj.contract.errors import DefinitionError, Problem
+from falaj.definition.bulk import collector_paused
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_EXPANDED_SIZE = 32 * 2**20
@@ -51,6 +52,7 @@ class Parsed:
         return line
 
 
+@collector_paused()
 def parse(content: bytes, is_json: bool) -> Parsed:
     """Raises when the text cannot be read at all; lesser problems come with the result."""
     import yaml

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from falaj.contract.errors import DefinitionError, Problem
+from falaj.definition.bulk import collector_paused
 from falaj.definition.compiler import compile_document
 from falaj.definition.functions import LOCAL
 from falaj.definition.graph import Graph
@@ -54,14 +55,17 @@ class Version:
     graph: Graph
     document: dict[str, Any]
     origin: Origin
-    hash: str
-    """Of the content, without descriptions and positions."""
     key: str
     """Of all that is stored."""
     stored: bytes
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """The builder's functions by reference. They are not stored."""
     bundle: Bundle | None = None
+
+    @cached_property
+    def hash(self) -> str:
+        """Of the content, without descriptions and positions."""
+        return _content_hash(self.document)
 
     @cached_property
     def code_origin(self) -> Origin:
@@ -84,6 +88,7 @@ class Version:
         return any(reference.startswith(LOCAL) for reference in self.functions)
 
 
+@collector_paused()
 def new_version(
     graph: Graph,
     document: Any,
@@ -99,11 +104,10 @@ def new_version(
     stored = msgspec.msgpack.encode(
         _Kept(data, schema.json * (b'"$defs"' in schema.json), origin, bundle)
     )
-    return Version(
-        graph, document, origin, _content_hash(document), _digest(stored), stored, functions, bundle
-    )
+    return Version(graph, document, origin, _digest(stored), stored, functions, bundle)
 
 
+@collector_paused()
 def load_version(stored: bytes) -> Version:
     """Problems are not raised again: a run stays readable where its step types are missing."""
     kept = msgspec.msgpack.decode(stored, type=_Kept)
@@ -113,7 +117,6 @@ def load_version(stored: bytes) -> Version:
         graph,
         document,
         kept.origin,
-        _content_hash(document),
         _digest(stored),
         stored,
         {},
@@ -135,6 +138,7 @@ def _digest(data: bytes) -> str:
     return blake2b(data, digest_size=16).hexdigest()
 
 
+@collector_paused()
 def _content_hash(document: dict[str, Any]) -> str:
     return _digest(encode_inline(_meaning(document))[0])
 

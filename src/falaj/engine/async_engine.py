@@ -125,7 +125,10 @@ class AsyncEngine(Looking, Administering, Operations[Definition]):
     ) -> Run:
         backend, row = await self._find(run)
         await messaging.signal(backend, row, name, payload)
-        return await self._carry_on(backend, row, wait)
+        notices = await messaging.unheard(backend, row, name)
+        result = await self._carry_on(backend, row, wait)
+        result.notices = (*notices, *result.notices)
+        return result
 
     async def approve(
         self,

@@ -3,8 +3,9 @@
 import getpass
 from typing import Any
 
-from falaj.contract.errors import InputError, NotFoundError, RefusedError
+from falaj.contract.errors import InputError, NotFoundError, RefusedError, suggest
 from falaj.definition.schema_checks import schema_fault
+from falaj.definition.templates import is_template
 from falaj.engine.backend import Backend
 from falaj.engine.resting import family
 from falaj.execution.faults import storable_text
@@ -152,3 +153,16 @@ async def cancel(backend: Backend, row: RunRow, reason: str | None) -> None:
         await orders.cancel(backend, row, why, backend.clock.now())
     elif row.status != "cancelled":
         raise RefusedError(f"Run {row.id} has already {row.status}, so it cannot be cancelled.")
+
+
+async def unheard(backend: Backend, row: RunRow, name: str) -> tuple[str, ...]:
+    """A notice, if no step can ever wait for a signal of this name."""
+    steps = (await backend.loader.version(row)).graph.body.walk()
+    written = [step.written_settings.get("name") for step in steps if step.uses == "signal"]
+    names = [
+        str(one) for given in written for one in (given if isinstance(given, list) else [given])
+    ]
+    if name in names or any(map(is_template, names)):
+        return ()
+    advice = suggest(name, names, "" if names else "The pipeline waits for none.")
+    return (f"No step waits for a signal {name!r}. {advice}",)

@@ -168,6 +168,8 @@ async def stored_run(stores: Stores, row: RunRow) -> Run:
         for child in below
         for wait in _waits(child.state, stores.blobs)
     ]
+    if row.status == "queued" and (holders := await stores.store.holding_back(row)):
+        theirs.append(Wait("", "concurrency", remaining=tuple(holder.id for holder in holders)))
     run.waiting_for = [*run.waiting_for, *theirs]
     return run
 

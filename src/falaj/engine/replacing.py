@@ -105,7 +105,7 @@ def _validated(model: Any, value: Any) -> Any:
     from pydantic import ValidationError
 
     try:
-        return model.model_validate(value)
+        return model.model_validate(value, by_alias=True, by_name=True)
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, e['loc'])) or 'it'}: {e['msg']}" for e in error.errors())
         raise ValueError(f"It replaces a {model.__name__}, but {'; '.join(faults)}.") from None

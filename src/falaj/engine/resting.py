@@ -36,40 +36,49 @@ class RestCheck:
     """For one caller's wait. It reads a journal again only when that has grown."""
 
     def __init__(self) -> None:
-        self._awaited: dict[int, tuple[int, list[str]]] = {}
+        self._known: dict[int, tuple[int, list[str], bool]] = {}
 
     async def is_at_rest(self, backend: Backend, row: RunRow) -> bool:
+        """Whether it has ended, or it and all that it waits for can do nothing without someone."""
         if row.ended_at is not None:
             return True
-        waiting, seen, is_resting = [row], {row.id: row}, True
+        waiting, seen, is_resting, needs_someone = [row], {row.id: row}, True, False
         while waiting:
-            member = waiting.pop()
+            member, others = waiting.pop(), []
             if not _needs_a_message(member, backend.clock.now()):
                 is_resting = False
                 if member.ended_at is None and not (
                     backend.worker and member.id in backend.worker.carried
                 ):
                     backend.invite(member)
-            elif member.status == "waiting" and is_resting:
-                ids = [id for id in await self._awaited_by(backend, member) if id not in seen]
-                found = await backend.store.runs_by_ids(ids) if ids else []
-                seen.update({other.id: other for other in found})
-                waiting += found
-        if not is_resting or len(seen) == 1:
-            return is_resting
+            elif member.status == "paused":
+                needs_someone = True
+            elif is_resting and member.gated:
+                backend.invite(member)
+                others = await backend.store.holding_back(member)
+            elif is_resting:
+                ids, waits_outside = await self._waits_of(backend, member)
+                needs_someone |= waits_outside
+                others = await backend.store.runs_by_ids(ids) if ids else []
+            waiting += [other for other in others if other.id not in seen]
+            seen |= {other.id: other for other in others if other.id not in seen}
+        if not (is_resting and needs_someone) or len(seen) == 1:
+            return is_resting and needs_someone
         # They were read one after another, and one may have woken another in between.
         return all(seen[again.id] == again for again in await backend.store.runs_by_ids(seen))
 
-    async def _awaited_by(self, backend: Backend, row: RunRow) -> list[str]:
-        known = self._awaited.get(row.number)
+    async def _waits_of(self, backend: Backend, row: RunRow) -> tuple[list[str], bool]:
+        """The runs that it waits for, and whether it waits for a signal or a decision."""
+        known = self._known.get(row.number)
         if known is None or known[0] != row.sequence:
-            known = self._awaited[row.number] = (
-                row.sequence,
-                awaited_runs((await backend.loader.load(row)).state),
-            )
-        return known[1]
+            state = (await backend.loader.load(row)).state
+            is_outside = any(node.wait and node.wait.kind != "runs" for node in state.waiting)
+            known = self._known[row.number] = (row.sequence, awaited_runs(state), is_outside)
+        return known[1:]
 
 
 def _needs_a_message(row: RunRow, now: float) -> bool:
     is_due = row.wake_at is not None and row.wake_at <= now
-    return not is_due and (row.status == "paused" or (row.status == "waiting" and row.blocked))
+    return not is_due and (
+        row.status == "paused" or row.gated or (row.status == "waiting" and row.blocked)
+    )

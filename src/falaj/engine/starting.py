@@ -42,5 +42,10 @@ async def launch(backend: Backend, new: Draft) -> Run:
     queued = replace(new.row)
     row = await admit(backend, backend.worker, new)
     if row.id != queued.id:
-        return await presenting.stored_run(backend, row)
+        first = await presenting.stored_run(backend, row)
+        notice = (
+            f"The key {row.key!r} was used before, so this is that run. Nothing new was started."
+        )
+        first.notices = (notice, *first.notices)
+        return first
     return presenting.new_run(queued, new, backend.blobs)

@@ -122,7 +122,7 @@ def _for_scope(state: RunState, scope: Scope, now: float) -> Do | None:
 
 def _for_halted_run(state: RunState, now: float) -> Do | None:
     """Children end first, so that their compensations come before those of earlier steps here."""
-    if state.graph.starts_runs and state.transitions and not state.has_recalled:
+    if state.graph.starts_runs and state.has_started and not state.has_recalled:
         return Do.RECALL
     if not (state.asides and state.asides[-1].is_open):
         assert state.outcome is not None

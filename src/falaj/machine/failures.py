@@ -31,6 +31,10 @@ def unknown_outcome(state: RunState, node: Node, cause: str, now: float) -> e.Fa
         f"Find out, then run `falaj retry {state.id} --repeat '{node.path}'` to do it again, or "
         f"`falaj retry {state.id} --set '{node.path}=JSON'` to give its output."
     )
+    if state.outcome == "cancelled" or node.scope.is_aside:
+        message = (
+            f"It {cause}, so whether its effect happened is unknown. Nothing undoes it: find out."
+        )
     return e.Failed(now, node.path, StepError(node.path, "UnknownOutcome", message), unknown=True)
 
 

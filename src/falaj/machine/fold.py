@@ -57,6 +57,7 @@ def _started(state: RunState, entry: e.Started) -> None:
     node.status, node.attempt_started_at = "running", entry.at
     state.transitions += node.block is None and not node.scope.is_aside
     node.attempts += 1
+    node.was_interrupted, state.has_started = False, True
     node.because = entry.because or node.because
     if node.started_at is None:
         node.started_at = entry.at
@@ -175,6 +176,7 @@ def _interrupted(state: RunState, entry: e.Interrupted) -> None:
     node = state.nodes[entry.step]
     node.status = "pending"
     node.attempts -= 1
+    node.was_interrupted = True
     state.transitions -= not node.scope.is_aside
     node.crashes += entry.crashed
     node.scope.active -= 1

@@ -60,6 +60,7 @@ class Node:
     failures: int = 0
     """Attempts that count against its `retry`. `falaj retry` starts this again."""
     crashes: int = 0
+    was_interrupted: bool = False
     output: Source = NULL
     route: str | None = None
     saved: tuple[str, ...] = ()
@@ -217,7 +218,7 @@ class RunState:
         self.cost = Cost()
         self.outcome: RunStatus | None = None
         """How it will end, once it has halted."""
-        self.has_recalled = False
+        self.has_started = self.has_recalled = False
         self.to_undo: list[Node] = []
         self.asides: list[Scope] = []
         self.holds: dict[Node, Held] = {}

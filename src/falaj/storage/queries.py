@@ -30,6 +30,8 @@ HAS_LANDED = """
 RUN_BY_NUMBER = f"SELECT {_RUN} FROM falaj_runs WHERE number = $1"
 RUNS_BY_IDS = f"SELECT {_RUN} FROM falaj_runs WHERE id = ANY($1)"
 UNFINISHED_CHILDREN = f"SELECT {_RUN} FROM falaj_runs WHERE parent = $1 AND ended_at IS NULL"
+PLACE_HOLDERS = f"""
+    SELECT {_RUN} FROM falaj_runs WHERE gate = $1 AND gated = FALSE AND ended_at IS NULL"""
 RUN_BY_ID = f"SELECT {_RUN} FROM falaj_runs WHERE id = $1"
 # Ids are hexadecimal, so 'g' comes after every one that starts with the prefix.
 RUNS_BY_PREFIX = f"SELECT {_RUN} FROM falaj_runs WHERE id >= $1 AND id < $1 || 'g' LIMIT 1000"

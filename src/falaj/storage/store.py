@@ -87,6 +87,10 @@ class Store:
     async def runs_by_ids(self, ids: Collection[str]) -> list[RunRow]:
         return await self._runs(queries.RUNS_BY_IDS, list(ids))
 
+    async def holding_back(self, run: RunRow) -> list[RunRow]:
+        """The runs that have the places which a gated run waits for."""
+        return await self._runs(queries.PLACE_HOLDERS, run.gate) if run.gated else []
+
     async def unfinished_children(self, run: RunRow) -> list[RunRow]:
         return await self._runs(queries.UNFINISHED_CHILDREN, run.number)
 

@@ -64,7 +64,10 @@ class Budget:
 
     async def charge_start(self, node: Node) -> None:
         if self.allowances:
-            await self.charge(node, self._for_start(node))
+            amounts = self._for_start(node)
+            if self.is_shared and node.was_interrupted:  # The database has counted it already.
+                amounts["max_transitions"] = 0
+            await self.charge(node, amounts)
 
     def _require(self, node: Node, amounts: dict[str, int]) -> None:
         state = self._state

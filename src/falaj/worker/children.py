@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import re
 import time
 from collections.abc import Collection
@@ -34,6 +35,8 @@ from falaj.worker.privacy import Privacy
 if TYPE_CHECKING:
     from falaj.worker.carried import Carried
 
+logger = logging.getLogger("falaj")
+
 MAX_DEPTH = 50
 RECALL_PATIENCE = 30.0
 
@@ -45,6 +48,7 @@ class ChildError(PermanentError):
 class Children:
     def __init__(self, run: Carried) -> None:
         self._run, self._stores = run, run.services.stores
+        self._has_left_one = False
         self._files: dict[str, Version] = {}
 
     async def spawn(self, node: Node, child: Child) -> str:
@@ -62,6 +66,9 @@ class Children:
             # A command that is about to exit leaves alone a child that nobody waits for.
             carrier = worker if child.waits or worker.takes_any else None
             row = await until_available(lambda: admit(self._stores, carrier, new))
+            if carrier is None and not self._has_left_one:
+                self._has_left_one = True
+                logger.warning("Child runs that nothing waits for stay queued for `falaj worker`.")
         self._run.record(e.Spawned(self._run.now(), node.path, row.id))
         return row.id
 

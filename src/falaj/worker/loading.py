@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from falaj.contract.errors import NotFoundError, suggest
+from falaj.definition.bulk import collector_paused
 from falaj.definition.version import Version, load_version
 from falaj.machine.entries import Entry, unpack_entries
 from falaj.machine.fold import replay
@@ -76,7 +77,8 @@ class Loader:
         if not entries:
             raise NotFoundError(f"Run {row.id} has been pruned.")
         version = await self.version(row)
-        return Loaded(row, version, replay(row.id, version.graph, entries))
+        with collector_paused():
+            return Loaded(row, version, replay(row.id, version.graph, entries))
 
     async def reruns_of(self, first: int) -> list[int]:
         """The run, its reruns, theirs, and so on."""

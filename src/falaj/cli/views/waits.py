@@ -37,7 +37,7 @@ def wait_details(
     for wait in ordered[:MOST_WAITS]:
         where = f" of child run {wait.run}" if wait.run else ""
         yield Text()
-        yield text(f"{wait.step}{where} waits {_awaited(wait)}.", "yellow")
+        yield text(f"{wait.step or 'It'}{where} waits {_awaited(wait)}.", "yellow")
         yield from indented(_particulars(wait, width - len(GAP)))
         yield from indented(offers(_choices(run, wait), command_line, width - len(GAP)))
     if rest := [wait.step for wait in ordered[MOST_WAITS:]]:
@@ -63,6 +63,8 @@ def _awaited(wait: Wait) -> str:
             return f"for {counted(len(wait.remaining), 'run')}"
         case "sleep":
             return f"until {local_time(wait.until)}" if wait.until else "for its time"
+        case "concurrency":
+            return f"for a place under its concurrency limit, held by {listed(wait.remaining)}"
         case "retry":
             return "for its next attempt"
     return "to be resumed"
@@ -111,6 +113,8 @@ def _choices(run: Run, wait: Wait) -> dict[str, list[str]]:
     if wait.kind == "signal":
         names = list(dict.fromkeys(wait.remaining))[:MOST_SIGNALS]
         return {f"Send {name}": ["signal", owner, name, "JSON"] for name in names}
+    if wait.kind == "concurrency":
+        return {"See that run": ["show", wait.remaining[0]], "Afterwards": ["resume", owner]}
     if wait.kind != "approval":
         return {"Continue it": ["resume", owner]} if needs_someone(wait) else {}
     # Deciding through the parent carries the parent on too, but needs the step to be unique.
