@@ -8,7 +8,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import product
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -130,34 +133,44 @@ def cell(result: dict[str, Any], resized: bool) -> str:
     return text + (f" (n={result['n']})" if resized else "")
 
 
+def middle(rounds: list[dict[str, Any]]) -> dict[str, Any]:
+    unmeasured = [result for result in rounds if "value" not in result]
+    return (
+        unmeasured[0] if unmeasured else sorted(rounds, key=itemgetter("value"))[len(rounds) // 2]
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--postgres", metavar="URL", help="without it, such peers are left out")
     parser.add_argument("--jsonl", type=Path, default=os.devnull, help="append raw results here")
+    parser.add_argument("--rounds", type=int, default=1, help="take turns, and report the median")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "peers")
     args = parser.parse_args()
     if not shutil.which("uv"):
         parser.error("uv is not on PATH: pip install uv")
 
-    failed = False
+    names = [name for name in args.peers if args.postgres or not PEERS[name].postgres]
+    for name in [name for name in args.peers if name not in names]:
+        print(f"{name}: left out, needs --postgres", file=sys.stderr)
+    venvs = {name: environment(PEERS[name], args.cache) for name in names}
+    os.sync()  # The installs would otherwise be flushed during the first measurement.
+    results: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
+    # A machine's speed drifts, so the peers take turns at each workload.
+    for workload, _, name in product(args.workloads, range(args.rounds), names):
+        result = run(PEERS[name], workload, venvs[name], args.postgres)
+        results[name, workload].append(result)
+        with args.jsonl.open("a") as raw:
+            print(json.dumps({**result, "peer": name, "workload": workload}), file=raw)
+
     print("| peer |", " | ".join(args.workloads), "|")
     print("|---" * (len(args.workloads) + 1) + "|")
-    for name in args.peers:
-        peer = PEERS[name]
-        if peer.postgres and not args.postgres:
-            print(f"{name}: left out, needs --postgres", file=sys.stderr)
-            continue
-        venv, cells = environment(peer, args.cache), []
-        for workload in args.workloads:
-            result = run(peer, workload, venv, args.postgres)
-            failed |= "failed" in result
-            cells.append(cell(result, workload in peer.sizes))
-            with args.jsonl.open("a") as raw:
-                print(json.dumps({**result, "peer": name, "workload": workload}), file=raw)
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
-    sys.exit(failed)
+    for name in names:
+        cells = [cell(middle(results[name, w]), w in PEERS[name].sizes) for w in args.workloads]
+        print(f"| {name} |", " | ".join(cells), "|")
+    sys.exit(any("failed" in result for rounds in results.values() for result in rounds))
 
 
 if __name__ == "__main__":

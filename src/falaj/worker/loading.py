@@ -16,7 +16,7 @@ from falaj.storage.catalogue import Catalogue
 from falaj.storage.rows import RunRow
 from falaj.storage.store import Store
 
-MAX_VERSIONS = 64
+MAX_VERSIONS = 256
 
 LogRow = tuple[float, str, int, str, str]
 """Time, step, attempt, level and text."""

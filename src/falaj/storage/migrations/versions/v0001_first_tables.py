@@ -72,9 +72,10 @@ def upgrade() -> None:
             name="falaj_runs_owned_only_while_live",
         ),
         sa.CheckConstraint("wake_at IS NULL OR worker IS NULL", name="falaj_runs_parked_unowned"),
-        sqlite_autoincrement=True,
     )
-    op.create_index("falaj_runs_newest", "falaj_runs", ["workspace", "environment", "number"])
+    # SQLite holds few environments, so walking its rows backwards beats a page more per commit.
+    if op.get_bind().dialect.name != "sqlite":
+        op.create_index("falaj_runs_newest", "falaj_runs", ["workspace", "environment", "number"])
     _runs_index("key", ["workspace", "environment", "key", "pipeline"], "key IS NOT NULL", True)
     _runs_index("queued", [sa.text("priority DESC"), "number"], "status = 'queued' AND NOT gated")
     _runs_index("children", ["parent"], "parent IS NOT NULL")
