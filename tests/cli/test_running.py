@@ -74,7 +74,7 @@ def test_inputs_follow_their_declared_types(falaj, document):
         (["run", "pipelin.json"], "DefinitionError", "Did you mean 'pipeline.json'"),
         (["run"], "UsageError", "falaj run --help"),
         (["rnu"], "UsageError", "'run'"),
-        (["runs", "--status", "done"], "UsageError", "completed"),
+        (["runs", "--status", "done"], "InputError", "completed"),
         (["retry", "last", "--set", "a=done"], "InputError", "Text needs its quotes"),
         (["resume", "last"], "NotFoundError", "no runs"),
     ],

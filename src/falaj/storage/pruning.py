@@ -77,6 +77,7 @@ class Pruner:
         async def work(connection: Connection) -> bool:
             await connection.rows(queries.KEEP_ONLY_KEYS, ids, now + KEY_LIFETIME)
             deleted = await connection.rows(queries.DELETE_PRUNED, now, BATCH)
+            await connection.rows(queries.FORGET_NEWEST_KEY, now)
             await connection.give_space_back()
             return bool(deleted)
 

@@ -108,13 +108,15 @@ KEEP_ONLY_KEYS = """
     UPDATE falaj_runs SET retention = CASE WHEN key IS NULL THEN 0 ELSE $2 - ended_at END
     WHERE id = ANY($1)"""
 # The newest row stays, or SQLite would give its number, which is part of the fence, to a new run.
-_TO_DELETE = """
-    SELECT number FROM falaj_runs WHERE pruned AND ended_at + retention <= $1
-    AND number < (SELECT max(number) FROM falaj_runs)"""
+_IS_SPENT = "pruned AND ended_at + retention <= $1"
+_IS_OLDER = "number < (SELECT max(number) FROM falaj_runs)"
 DELETE_PRUNED = f"""
-    DELETE FROM falaj_runs WHERE number IN ({_TO_DELETE} LIMIT $2 FOR UPDATE SKIP LOCKED)
-    RETURNING number"""
-HAS_PRUNED_TO_DELETE = f"{_TO_DELETE} LIMIT 1"
+    DELETE FROM falaj_runs WHERE number IN (
+        SELECT number FROM falaj_runs WHERE {_IS_SPENT} AND {_IS_OLDER}
+        LIMIT $2 FOR UPDATE SKIP LOCKED) RETURNING number"""
+FORGET_NEWEST_KEY = f"UPDATE falaj_runs SET key = NULL WHERE {_IS_SPENT} AND NOT {_IS_OLDER}"
+HAS_PRUNED_TO_DELETE = f"""
+    SELECT 1 FROM falaj_runs WHERE {_IS_SPENT} AND ({_IS_OLDER} OR key IS NOT NULL) LIMIT 1"""
 
 _ONE_KIND = "workspace = $1 AND environment = $2 AND kind = $3"
 SETTINGS = f"SELECT name, value, revision FROM falaj_settings WHERE {_ONE_KIND} ORDER BY name"
