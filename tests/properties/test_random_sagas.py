@@ -78,7 +78,7 @@ def after(patch, kind, damage):
 
 
 def forget_early_signals(patch):
-    patch.setattr("falaj.worker.waiting.merge", lambda *_: ())
+    patch.setattr("falaj.worker.listeners.merge", lambda *_: ())
 
 
 def keep_used_signals(patch):

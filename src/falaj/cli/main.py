@@ -1,5 +1,6 @@
 """The `falaj` program: its streams, its errors and its exit status."""
 
+import gc
 import io
 import logging
 import os
@@ -19,6 +20,8 @@ REFUSED = 2
 
 
 def main() -> NoReturn:
+    # The default looks for garbage after every 700 new objects, which importing makes by the ton.
+    gc.set_threshold(50_000, 10, 10)
     # Results get a descriptor of their own, and descriptor 1 becomes stderr for good. Nothing
     # that a step, its subprocesses or its exit handlers write can then pass for a result.
     results = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")

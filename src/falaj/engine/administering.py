@@ -87,5 +87,5 @@ class Administering(EngineBase):
         else:
             pruned = await backend.pruner.prune_older(now - age, now, *self._home.place)
         if backend.worker:
-            backend.worker.forget_completed()
+            backend.worker.completed.clear()
         return pruned

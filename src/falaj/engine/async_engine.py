@@ -176,7 +176,7 @@ class AsyncEngine(Looking, Administering, Operations[Definition]):
         backend, row = await self._find(run)
         if backend.worker and (carried := backend.worker.carried.get(row.id)):
             carried.leave("paused")
-            await carried.released()
+            await carried.stay.released()
         return await self.get(row.id)
 
     async def work(self, until_idle: bool = False) -> None:

@@ -1,5 +1,6 @@
 """Steps that wait: for a time, a signal, a person or other runs."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -14,12 +15,13 @@ from pydantic import (
     model_validator,
 )
 
-from falaj.contract.errors import DefinitionError
+from falaj.contract.errors import DefinitionError, Problem
 from falaj.contract.flow import Approval, Child, Runs, Signals, Sleep
 from falaj.contract.step_type import Settings, step_type
 from falaj.definition.compiler import compile_document
 from falaj.definition.durations import parse_duration
 from falaj.definition.findings import Findings
+from falaj.definition.reading import parse
 from falaj.definition.schema_checks import check_schema
 from falaj.definition.templates import TemplateError, is_template, template
 
@@ -155,7 +157,7 @@ async def approval(settings: ApprovalSettings) -> Approval:
 
 class PipelineSettings(Settings):
     pipeline: str | dict[str, Any] = Field(
-        description="A published name, a YAML or JSON file, or a document."
+        description="A published name, a YAML or JSON file, or a document, also as text."
     )
     inputs: dict[str, Any] = Field({}, description="The child's inputs.")
     key: Text | None = Field(None, description="A key that was used before gives that run.")
@@ -164,8 +166,14 @@ class PipelineSettings(Settings):
     @field_validator("pipeline")
     @classmethod
     def _passes_its_checks(cls, pipeline: Any) -> Any:
+        problems: list[Problem] = []
         try:
-            problems = compile_document(pipeline)[1] if isinstance(pipeline, dict) else []
+            # A model gives a document as text, which no name or path looks like.
+            if isinstance(pipeline, str) and re.search(r"^\s*\{|\n.", pipeline):
+                parsed = parse(pipeline.encode(), is_json=False)
+                pipeline, problems = parsed.data, parsed.problems
+            if not isinstance(pipeline, str):
+                problems += compile_document(pipeline)[1]
         except DefinitionError as error:
             problems = error.problems
         if problems:

@@ -1,15 +1,17 @@
 """A run in the hands of this worker: it does what the machine asks, and records what happens."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from falaj.contract.errors import StorageError
+from falaj.contract.results import StepError
 from falaj.execution.modules import RunCode
 from falaj.machine import entries as e
 from falaj.machine import fold
-from falaj.machine.decide import Do, advance, next_alarm
+from falaj.machine.decide import Do, advance
 from falaj.machine.failures import cut_short, past_deadline
 from falaj.machine.state import Node, Scope
 from falaj.storage.rows import Message
@@ -18,26 +20,24 @@ from falaj.worker.beginning import Beginnings
 from falaj.worker.budget import Budget
 from falaj.worker.children import Children
 from falaj.worker.job import Job, RunFailure
-from falaj.worker.journal import Journal, Standing
+from falaj.worker.journal import Journal
 from falaj.worker.keeping import Keeping
 from falaj.worker.loading import Loaded
 from falaj.worker.restoring import Restorer
 from falaj.worker.reuse import Reuse
 from falaj.worker.services import Services
 from falaj.worker.side_jobs import FinishBlock, JudgeRound, Prepare, Recall, RenderOutput
+from falaj.worker.stay import Leaving, Stay
 from falaj.worker.timers import Timers
 from falaj.worker.view import View
 from falaj.worker.waiting import Waits
 
 GRACE = 10.0
 """How long a step with an effect gets to finish once it is no longer wanted."""
-PARK_AFTER = 30.0
-"""A run with nothing to do for this long leaves memory."""
-COSTLY_NODES = 100
-"""A run this large is slow to read back, so it stays for a while even when it waits for someone."""
 
-_RUNNING = Standing("running")
-_DEADLINE, _LINGER = "deadline", "linger"
+_DEADLINE = "deadline"
+
+logger = logging.getLogger("falaj")
 
 
 class Carried:
@@ -57,13 +57,12 @@ class Carried:
         may_be_overtaken = self.row.sequence and state.graph.has_once_steps
         self.reuse = Reuse(self) if self.row.rerun_of or may_be_overtaken else None
         self._beginnings = Beginnings(self)
-        self._journal = Journal(self, self.row, state, services)
+        self._timers = Timers(services.clock, self.turn)
+        self.stay = Stay(self, self._timers)
+        self._journal = Journal(self.stay, self.row, state, services)
         self.committed = self._journal.committed
         self._jobs: dict[Node | Scope, Job] = {}
-        self._timers = Timers(services.clock, self.turn)
-        self._leaving: Literal["paused", "queued"] | None = None
-        self._has_work_left = self._has_lingered = self._has_held_back = False
-        self._watchers: list[asyncio.Future[None]] = []
+        self._has_held_back = False
         self._messages_read: set[int] = set()
         uses_environment = (
             state.configured
@@ -85,16 +84,8 @@ class Carried:
         return self._journal.is_closed
 
     @property
-    def is_blocked(self) -> bool:
-        """Whether only a message could give it something to do."""
-        return self.row.blocked and not (self._jobs or self.state.unsaved or self._timers.is_due)
-
-    @property
-    def is_idle(self) -> bool:
-        """Whether it would have left memory, were it not costly to read back."""
-        return _LINGER in self._timers and not (
-            self._jobs or self.state.unsaved or self._timers.is_due
-        )
+    def has_jobs(self) -> bool:
+        return bool(self._jobs)
 
     def view(self, scope: Scope, node: Node | None) -> View:
         return View(self.values, self.keeping.environment, scope, node)
@@ -116,49 +107,52 @@ class Carried:
             self._messages_read.add(message.id)
             self._journal.consumed.append(message.id)
             if message.about:
-                self.waits.on_run_ended(message.about)
+                self.waits.runs.on_ended(message.about)
             for entry in e.unpack_entries(message.entries) if message.entries else ():
                 self.record(entry)
                 if isinstance(entry, e.Signalled):
-                    self.waits.on_signal(len(self.state.signals) - 1)
-        self._has_lingered = False
-        self._timers.clear(_LINGER)
+                    self.waits.listeners.on_signal(len(self.state.signals) - 1)
+        self.stay.renew()
         return True
 
     def turn(self) -> None:
         """Act on everything that has changed."""
-        state = self.state
         if self._journal.is_closed:
             return
+        try:
+            self._act()
+        except Exception as error:  # A fault of ours must not leave anyone waiting for ever.
+            logger.exception("Run %s cannot be carried on, and is left as it is.", self.row.id)
+            self._journal.on_trouble(StorageError(f"The run cannot be carried on: {error!r}"), True)
+        self._journal.changed()
+
+    def _act(self) -> None:
+        state, stay = self.state, self.stay
         if state.graph.deadline:
             self._keep_deadline()
-        if not (self.is_prepared or self._jobs or self._leaving):
+        if not (self.is_prepared or self._jobs or stay.leaving):
             self.launch(Prepare(self, state.root))
         while state.agenda and self.is_prepared:
             actions = advance(state, self.now())
-            for wanted, subject in (
-                self._beginnings.in_order(actions) if state.is_stepping else actions
-            ):
+            if state.is_stepping:
+                actions = self._beginnings.in_order(actions)
+            for wanted, subject in actions:
                 if wanted is Do.STOP:
                     self._stop(subject)
-                elif self._leaving:
-                    self._has_work_left = True
+                elif stay.leaving:
+                    stay.has_work_left = True
                 elif wanted is Do.RECALL or subject not in self._jobs:
                     self._do(wanted, subject)
-        if state.paused and not self._has_held_back:
+        if state.paused and not (self._has_held_back or state.is_stepping):
             self._hold_back_throttled()
         self._has_held_back = state.paused
-        self._journal.changed()
 
     def _hold_back_throttled(self) -> None:
         """A step that waits for its permit has not started, so a pause does not wait for it."""
         for job in list(self._jobs.values()):
-            is_in_line = (
-                isinstance(job, Attempt) and job.node.step.throttle and job.node.status != "running"
-            )
-            if is_in_line and not self.state.is_stepping:
+            if isinstance(job, Attempt) and job.node.step.throttle and job.node.status != "running":
                 self._drop(job)
-                self.state.held.append(job.subject)
+                self.state.held.append(job.node)
 
     def _keep_deadline(self) -> None:
         deadline = self.state.deadline
@@ -176,7 +170,7 @@ class Carried:
         elif wanted is Do.AWAIT:
             self.waits.look(subject)
         elif wanted is Do.WAKE:
-            self.at(subject.retry_at, subject, self._beginnings.wake, leads_to_work=True)
+            self.at(subject.retry_at or 0, subject, self._beginnings.wake, leads_to_work=True)
         elif wanted is Do.WATCH:
             self.at(subject.attempt_started_at + subject.step.timeout, subject, self._expire, False)
         elif wanted is Do.JUDGE:
@@ -191,21 +185,14 @@ class Carried:
 
     def _judge_round(self, node: Node) -> None:
         """At once if it can be, so that a round's end and the next one's start share a commit."""
-        block = node.block
-        if (
-            node.status == "running"
-            and block
-            and not (block.under_way or block.is_over or node.scope.halted)
-        ):
-            job = JudgeRound(self, node)
-            self.launch(job) if self.restorer.has_losses else self._conclude_now(
-                node, job.verdict()
-            )
-
-    def _conclude_now(self, node: Node, entry: e.Entry) -> None:
-        if isinstance(entry, e.Failed):
-            self.clear_timer(node)
-        self.record(entry)
+        block, job = node.block, JudgeRound(self, node)
+        is_between_rounds = block and not (block.under_way or block.is_over or block.failure)
+        if node.status != "running" or node.scope.halted or not is_between_rounds:
+            return
+        if self.restorer.has_losses:
+            self.launch(job)
+        else:
+            self.record(job.verdict())
 
     async def start_now(self, node: Node, because: str | None) -> None:
         """For a step with an effect, only now that it has its slot: a crash puts it in doubt."""
@@ -230,8 +217,8 @@ class Carried:
         self, when: float, node: Node, action: Callable[[Node], None], leads_to_work: bool
     ) -> None:
         def fire() -> None:
-            if self._leaving or self.is_closed:
-                self._has_work_left = True
+            if self.stay.leaving or self.is_closed:
+                self.stay.has_work_left = True
             else:
                 action(node)
 
@@ -251,23 +238,26 @@ class Carried:
         self.turn()
 
     def _complete(self, node: Node, entry: e.Completed) -> None:
-        if entry.saved and self.budget.allowances and self.budget.watches_state:
-            source = entry.output or fold.derived_output(node)
-            try:
-                self.budget.require_room(
-                    node, self.values, self.values.writes(node, source, entry.saved)
-                )
-            except RunFailure as over:
-                self.record(e.Aborted(self.now(), over.error))
-                if (
-                    node.step.effect == "none"
-                ):  # What has happened outside is recorded all the same.
-                    if node.status != "pending":
-                        self.record(e.Failed(self.now(), node.path, over.error))
-                    return
-        self.record(entry)
+        over = self._state_limit_passed_by(node, entry) if self.budget.allowances else None
+        if over:
+            self.record(e.Aborted(self.now(), over))
+        # What has happened outside is recorded even so.
+        if over is None or node.step.effect != "none":
+            self.record(entry)
+        elif node.status != "pending":
+            self.record(e.Failed(self.now(), node.path, over))
         if self.state.blobs:
             self.keeping.forget_spent_inputs(node)
+
+    def _state_limit_passed_by(self, node: Node, entry: e.Completed) -> StepError | None:
+        if not (entry.saved and self.budget.watches_state):
+            return None
+        writes = self.values.writes(node, entry.output or fold.derived_output(node), entry.saved)
+        try:
+            self.budget.require_room(node, self.values, writes)
+        except RunFailure as failure:
+            return failure.error
+        return None
 
     def _drop(self, job: Job) -> None:
         del self._jobs[job.subject]
@@ -275,7 +265,7 @@ class Carried:
 
     def _stop(self, subject: Node | Scope, even_shielded: bool = False) -> None:
         self.clear_timer(subject)
-        if "waits" in vars(self) and isinstance(subject, Node):
+        if isinstance(subject, Node) and subject.step.kind == "wait":
             self.waits.forget(subject)
         job = self._jobs.get(subject)
         if job is None or (job.is_shielded and not even_shielded):
@@ -291,82 +281,24 @@ class Carried:
     def _cut_short(self, attempt: Attempt) -> e.Entry:
         return cut_short(self.state, attempt.node, self.now(), False, attempt.was_called)
 
-    def leave(self, status: Literal["paused", "queued"]) -> None:
+    def leave(self, status: Leaving) -> None:
         """Stop its steps and give the run up, for a person to resume or any worker to take."""
-        if self.is_closed or self._leaving:
+        stay = self.stay
+        if self.is_closed or stay.leaving:
             return
-        self._leaving, self._has_work_left = status, bool(self._jobs) or not self.is_prepared
+        stay.leaving, stay.has_work_left = status, self.has_jobs or not self.is_prepared
         for subject in list(self._jobs):
             self._stop(subject, even_shielded=True)
         self.turn()
 
-    def standing(self) -> Standing:
-        state = self.state
-        if state.ended:
-            return Standing(state.ended, releases=True)
-        if self._jobs:
-            return _RUNNING
-        if self._leaving == "paused" and not (state.paused or state.outcome):
-            self.record(e.Paused(self.now()))
-        if state.paused and (self.is_prepared or self._leaving):
-            return Standing("paused", True, next_alarm(state))
-        if self._has_work_left:
-            return Standing("queued", releases=True)
-        is_blocked = not self._timers.leading_to_work
-        if not self._leaving and self._stays_in_memory():
-            return Standing("waiting", blocked=is_blocked)
-        self._timers.clear(_LINGER)
-        return Standing("waiting", True, self._timers.earliest, is_blocked)
-
-    def _stays_in_memory(self) -> bool:
-        self._timers.clear(_LINGER)
-        soonest = self._timers.earliest
-        if self._timers.leading_to_work and soonest and soonest < self.now() + PARK_AFTER:
-            return True
-        is_costly = len(self.state.nodes) > COSTLY_NODES or (
-            "waits" in vars(self) and self.waits.watches_runs
-        )
-        if self._has_lingered or not (is_costly and self.services.worker.has_room_to_rest):
-            return False
-        self._timers.set(
-            _LINGER, self.now() + PARK_AFTER, self._stop_lingering, leads_to_work=False
-        )
-        return True
-
-    def _stop_lingering(self) -> None:
-        self._has_lingered = True
-
-    def on_standing(self) -> None:
-        self.services.worker.note_standing(self)
-        if self.row.blocked or self.is_idle:
-            self.tell_watchers(None)
-
     def disown(self) -> None:
         """Write nothing more for it."""
-        self.let_go(is_fenced=True)
+        self.stay.let_go(is_fenced=True)
 
-    def let_go(self, is_fenced: bool) -> None:
+    def shut_down(self) -> None:
         self._journal.close()
         for job in self._jobs.values():
             job.abandon()
         self._jobs.clear()
         self._timers.stop()
         self.keeping.close()
-        self.services.worker.on_leave(self, is_fenced)
-        self.tell_watchers(None)
-
-    def next_rest(self) -> asyncio.Future[None]:
-        """Done when it leaves this worker, or comes to need a message."""
-        self._watchers = [watcher for watcher in self._watchers if not watcher.done()]
-        self._watchers.append(self.services.loop.create_future())
-        return self._watchers[-1]
-
-    async def released(self) -> None:
-        while self.services.worker.carried.get(self.row.id) is self:
-            await self.next_rest()
-
-    def tell_watchers(self, error: StorageError | None) -> None:
-        while self._watchers:
-            watcher = self._watchers.pop()
-            if not watcher.done():
-                watcher.set_exception(error) if error else watcher.set_result(None)

@@ -126,7 +126,10 @@ class Comparison:
 
     def _received(self, was_given: bool) -> set[Reference]:
         step = self._node.step
-        found: set[Reference] = {("data", None)} if was_given else set()
+        found: set[Reference] = set()
+        # What a step waited for, or a person gave, stands only for the data of that time.
+        if was_given or step.kind == "wait":
+            found.add(("data", None))
         for seen in self._trace.seen:
             name, dot, key = seen.partition(".")
             # A built-in step lists its ancestors only to find those that it names.

@@ -40,9 +40,8 @@ async def complete_with(
     value: Any,
     how: Record = "full",
     route: str | None = None,
-    trace: e.Trace | None = None,
     is_foreign: bool = False,
 ) -> e.Completed:
     saved = await _saved_keys(run, node, lambda: value)
     stored = await run.keeping.store(value, node.step.record if how == "full" else how, is_foreign)
-    return e.Completed(run.now(), node.path, stored, saved, trace or e.Trace(), route)
+    return e.Completed(run.now(), node.path, stored, saved, route=route)

@@ -99,6 +99,6 @@ class Errand(Job):
 
     def on_fault(self, fault: Fault) -> Entry:
         run, node = self.run, self.subject
-        run.clear_timer(node)
+        run.waits.forget(node)
         error = run.keeping.shown_error(fault.error, node.step.record)
         return failure(run.state, node, error, run.now(), is_final=True)

@@ -110,12 +110,14 @@ class JudgeRound(Job):
         is_last = node.block.count >= (opened.most_rounds or 0)
         if is_met or not (is_last and opened.fails_at_most):
             return e.Looped(run.now(), node.path, is_met or is_last)
+        run.clear_timer(node)
         message = f"Its 'until' was still false after {node.block.count} rounds."
         message += " Raise 'max', or set 'on_max: continue'."
         return e.Failed(run.now(), node.path, StepError(node.path, "TooManyRounds", message))
 
     def on_fault(self, fault: Fault) -> e.Entry:
         keeping, node = self.run.keeping, self.subject
+        self.run.clear_timer(node)
         how = keeping.record_of(self._round, None, node.step.deferred_references)
         return e.Failed(self.run.now(), node.path, keeping.shown_error(fault.error, how))
 

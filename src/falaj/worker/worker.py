@@ -19,6 +19,7 @@ from falaj.worker.admitting import builder_functions
 from falaj.worker.carried import GRACE, Carried
 from falaj.worker.lease import this_process
 from falaj.worker.loading import Loaded
+from falaj.worker.recent import Recent
 from falaj.worker.services import Services
 
 logger = logging.getLogger("falaj")
@@ -30,7 +31,6 @@ POLL_SECONDS = 0.05
 RESCUE_SECONDS = 1.0
 FIRST_PRUNE_SECONDS, PRUNE_SECONDS = 1.0, 5.0
 BURST_GAP, BURST_SECONDS = 0.005, 0.025
-MAX_RECENT_NODES = 20_000
 
 
 class Worker:
@@ -48,9 +48,7 @@ class Worker:
         self._resting: set[Carried] = set()
         """Those that only wait, and so take no place from a run that could be working."""
         services.worker, services.committer.on_woken = self, self.hint
-        self.completed: dict[str, Loaded] = {}
-        """The latest, so that whoever waits for one need not read it back."""
-        self._completed_nodes = 0
+        self.completed = Recent()
         self._invited: set[int] = set()
         self._arrivals: list[Carried] = []
         self._last_arrival = 0.0
@@ -82,11 +80,7 @@ class Worker:
 
     async def prune(self) -> None:
         if (await self._pruner.prune_expired(self.services.clock.now())).runs:
-            self.forget_completed()
-
-    def forget_completed(self) -> None:
-        self.completed.clear()
-        self._completed_nodes = 0
+            self.completed.clear()
 
     def would_take(self, row: RunRow) -> bool:
         """Whether a new run may come straight here, rather than through the queue."""
@@ -160,7 +154,7 @@ class Worker:
         if row.status in ("completed", "cancelled"):
             builder_functions.pop(row.id, None)
         if row.status == "completed":
-            self._keep_completed(run.loaded)
+            self.completed.add(run.loaded)
         if self._has_backlog and row.status in ENDED:
             self._hint.set()
 
@@ -169,18 +163,12 @@ class Worker:
         run = self.carried.get(id)
         if run is None:
             return self.completed.get(id)
-        if run.is_blocked:
-            await asyncio.wait([rest := run.next_rest()], timeout=patience)
+        if run.stay.is_blocked:
+            await asyncio.wait([rest := run.stay.next_rest()], timeout=patience)
             rest.cancel()
         else:
-            await run.next_rest()
+            await run.stay.next_rest()
         return run.loaded if run.row.status == "completed" else None
-
-    def _keep_completed(self, loaded: Loaded) -> None:
-        self.completed[loaded.row.id] = loaded
-        self._completed_nodes += len(loaded.state.nodes)
-        while self._completed_nodes > MAX_RECENT_NODES or len(self.completed) > 2 * MAX_RUNS:
-            self._completed_nodes -= len(self.completed.pop(next(iter(self.completed))).state.nodes)
 
     async def _poll(self) -> None:
         is_troubled = False
@@ -214,39 +202,31 @@ class Worker:
                 await self._take_strays()
             rows = await self._claim()
             # Read after claiming, so that a run is told of a cancel before it starts anything.
-            unread = (
-                await self.services.stores.inbox.unread(lease.worker.id)
-                if rows or self.carried
-                else []
-            )
-            by_run: dict[int, list[Message]] = defaultdict(list)
-            for message in unread:
-                by_run[message.run].append(message)
-            told = (
-                [
-                    run
-                    for run in self.carried.values()
-                    if run.receive(by_run.get(run.row.number, ()))
-                ]
-                if unread
-                else []
-            )
-            for run in told:
-                run.turn()
+            unread = await self._unread() if rows or self.carried else {}
+            has_told = bool(unread) and self._tell(unread)
             for row in rows:
-                await self._take(row, by_run[row.number])
-            return bool(rows or told)
+                await self._take(row, unread.get(row.number, ()))
+            return bool(rows) or has_told
+
+    async def _unread(self) -> dict[int, list[Message]]:
+        by_run: dict[int, list[Message]] = defaultdict(list)
+        for message in await self.services.stores.inbox.unread(self.services.lease.worker.id):
+            by_run[message.run].append(message)
+        return by_run
+
+    def _tell(self, unread: dict[int, list[Message]]) -> bool:
+        told = [run for run in self.carried.values() if run.receive(unread.get(run.row.number, ()))]
+        for run in told:
+            run.turn()
+        return bool(told)
 
     async def _claim(self) -> list[RunRow]:
         room = min(self._room, CLAIM_AT_ONCE)
         appetite = Appetite(this_process(), self._queues, list(self._invited))
         if not (self.takes_any or appetite.numbers):
             return []
-        rows = (
-            await self._leases.claim(self.services.lease.worker.id, appetite, room)
-            if room > 0
-            else []
-        )
+        worker = self.services.lease.worker.id
+        rows = await self._leases.claim(worker, appetite, room) if room > 0 else []
         self._has_backlog = len(rows) >= room
         return rows
 
@@ -278,10 +258,11 @@ class Worker:
     async def until_idle(self) -> None:
         while True:
             has_come = await self.look(rescue_now=True)
-            busy = next((run for run in self.carried.values() if not run.is_idle), None)
+            busy = next((run for run in self.carried.values() if not run.stay.is_lingering), None)
             if busy:
-                await asyncio.wait([rest := busy.next_rest()], timeout=1)
-                rest.result() if rest.done() else rest.cancel()
+                await asyncio.wait([rest := busy.stay.next_rest()], timeout=1)
+                if not rest.cancel():
+                    rest.result()
             # A run that ended meanwhile may have woken another.
             elif not has_come and not await self.look():
                 break
@@ -297,7 +278,7 @@ class Worker:
         for run in runs:
             run.leave("queued")
         if runs:
-            releases = [run.released() for run in runs]
+            releases = [run.stay.released() for run in runs]
             with suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.gather(*releases, return_exceptions=True), GRACE + 5)
         for run in list(self.carried.values()):
