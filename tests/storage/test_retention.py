@@ -1,6 +1,7 @@
 """Pruning removes what has outlived its time, and nothing that is still needed."""
 
 import asyncio
+import glob
 import os
 
 import pytest
@@ -36,7 +37,9 @@ async def engine(open_engine):
 
 
 def with_blobs(project):
-    return {file.parent.name for file in project.folder.glob("**/*blobs/*/*")}
+    # Unlike pathlib's, this glob passes over a folder that the pruner removes meanwhile.
+    files = glob.glob("**/*blobs/*/*", root_dir=project.folder, recursive=True, include_hidden=True)
+    return {file.split("/")[-2] for file in files}
 
 
 async def kept(engine):

@@ -119,8 +119,8 @@ class Opened(_Entry, tag=7, frozen=True):
 
     step: str
     items: Stored | None
-    count: int
-    concurrency: int
+    count: int = 1
+    concurrency: int = 1
     batch: int | None = None
     collect_errors: bool = False
     needed: int | None = None

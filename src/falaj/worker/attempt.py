@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from falaj.contract import flow
-from falaj.contract.errors import PermanentError
 from falaj.contract.results import StepError
 from falaj.definition.durations import format_duration
 from falaj.execution.faults import Fault
@@ -14,12 +12,14 @@ from falaj.machine import entries as e
 from falaj.machine.failures import failure, unknown_outcome
 from falaj.machine.state import Node
 from falaj.values.private_copy import private_copy
-from falaj.worker.finishing import finish
 from falaj.worker.job import Job
 from falaj.worker.performance import Performance
+from falaj.worker.steering import steer
 
 if TYPE_CHECKING:
     from falaj.worker.carried import Carried
+
+_PRIVATE_KEY = "A key of its output is private, and state keys are not. Save it under one key."
 
 
 def timed_out(node: Node) -> StepError:
@@ -86,46 +86,7 @@ class Attempt(Job):
         if node.status != "running":
             await run.start_now(node, self._because)
         self.was_called = True
-        match decision := await self._performance.decide():
-            case flow.Items():
-                return await self._open(decision)
-            case flow.Rounds():
-                return e.Opened(
-                    run.now(),
-                    node.path,
-                    None,
-                    1,
-                    1,
-                    most_rounds=decision.most,
-                    fails_at_most=decision.fails_at_most,
-                )
-            case flow.End():
-                return await self._end(decision)
-        return await (
-            run.waits.begin(node, decision)
-            if node.step.kind == "wait"
-            else finish(run, node, decision)
-        )
-
-    async def _end(self, end: flow.End) -> e.Entry:
-        run, node, keeping = self.run, self.node, self.run.keeping
-        how = keeping.record_of(node.scope, node, {*node.step.references, ("data", None)})
-        error = output = None
-        if end.status == "failed":
-            error = keeping.shown_error(
-                StepError(node.path, "Ended", end.message or "The run was ended here."), how
-            )
-        else:
-            output = await keeping.store(end.output, how)
-            if end.message:
-                run.log_for(node, "info", end.message if how == "full" else "")
-        # The run stops first, or the step's completion could let another begin.
-        run.record(e.Stopping(run.now(), end.status, output, error))
-        return (
-            e.Failed(run.now(), node.path, error)
-            if error
-            else e.Completed(run.now(), node.path, output)
-        )
+        return await steer(run, node, await self._performance.decide())
 
     def on_run_failure(self, error: StepError) -> e.Entry:
         aborted = e.Aborted(self.run.now(), error)
@@ -150,7 +111,7 @@ class Attempt(Job):
         return failure(run.state, node, error, run.now(), fault.is_final)
 
     async def _perform(self) -> e.Entry:
-        keeping, how = self.run.keeping, self.node.step.record
+        run, node, keeping = self.run, self.node, self.run.keeping
         try:
             outcome = await self._performance.perform(self._about_to_call, self.clear_timer)
         finally:
@@ -161,46 +122,20 @@ class Attempt(Job):
         (encoded, saved), trace, route = outcome
         if keeping.is_guarded:
             self.clear_timer()
-            if keeping.has_private_key(self.node.step, saved):
-                message = (
-                    "A key of its output is private, and state keys are not. Save it under one key."
-                )
-                return self.on_fault(
-                    Fault(StepError(self.node.path, "SaveError", message), True, holds_no_data=True)
-                )
-            encoded, trace = await keeping.protect(encoded, how), keeping.shown_trace(trace, how)
-        return e.Completed(
-            self.run.now(), self.node.path, keeping.adopt(encoded), saved, trace, route
-        )
+            if keeping.has_private_key(node.step, saved):
+                error = StepError(node.path, "SaveError", _PRIVATE_KEY)
+                return self.on_fault(Fault(error, is_final=True, holds_no_data=True))
+            encoded = await keeping.protect(encoded, node.step.record)
+            trace = keeping.shown_trace(trace, node.step.record)
+        return e.Completed(run.now(), node.path, keeping.adopt(encoded), saved, trace, route)
 
     async def _pretend(self) -> e.Completed:
-        run, step = self.run, self.node.step
-        settings = private_copy(self._performance.written, lambda table: table)
-        would = {"dry_run": True, "uses": step.uses, "settings": settings}
-        stored = await run.keeping.store(
-            would, run.keeping.record_of(self.node.scope, self.node, step.references)
-        )
-        return e.Completed(run.now(), self.node.path, stored, instead="dry_run")
-
-    async def _open(self, items: flow.Items) -> e.Opened:
         run, node = self.run, self.node
-        count = len(items.items) if items.batch is None else -(-len(items.items) // items.batch)
-        if (items.needed or 0) > count:
-            raise PermanentError(
-                f"It waits for {items.needed} of its items to succeed, but has {count}."
-            )
-        await run.budget.charge(node, {"max_items": count})
+        settings = private_copy(self._performance.written, lambda table: table)
+        would = {"dry_run": True, "uses": node.step.uses, "settings": settings}
         how = run.keeping.record_of(node.scope, node, node.step.references)
-        stored = await run.keeping.store(items.items, how)
-        return e.Opened(
-            run.now(),
-            node.path,
-            stored,
-            count,
-            items.concurrency,
-            items.batch,
-            items.collect_errors,
-            items.needed,
+        return e.Completed(
+            run.now(), node.path, await run.keeping.store(would, how), instead="dry_run"
         )
 
     async def _about_to_call(self) -> None:

@@ -17,6 +17,7 @@ from falaj.worker.awaited_runs import AwaitedRuns
 from falaj.worker.finishing import complete_with, finish
 from falaj.worker.job import Errand
 from falaj.worker.listeners import Listeners
+from falaj.worker.spawning import Spawner
 
 if TYPE_CHECKING:
     from falaj.worker.carried import Carried
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 class Waits:
     def __init__(self, run: Carried) -> None:
         self._run = run
+        self._spawner = Spawner(run)
         self.listeners, self.runs = Listeners(run), AwaitedRuns(run)
 
     async def begin(self, node: Node, wanted: Any) -> e.Entry:
@@ -51,9 +53,9 @@ class Waits:
                 question = await run.keeping.store(asked, how)
                 return waiting("approval", until, wanted.approvers, question=question)
             case flow.Child(waits=False):
-                return await complete_with(run, node, await run.children.spawn(node, wanted))
+                return await complete_with(run, node, await self._spawner.spawn(node, wanted))
             case flow.Child():
-                return waiting("runs", until, (await run.children.spawn(node, wanted),))
+                return waiting("runs", until, (await self._spawner.spawn(node, wanted),))
         assert isinstance(wanted, flow.Runs)
         return waiting("runs", until, wanted.ids, wanted.needed, "list")
 

@@ -1,0 +1,156 @@
+"""Starting a child run."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+from falaj.contract.errors import FalajError, PermanentError
+from falaj.contract.flow import Child
+from falaj.definition.compiler import compile_document
+from falaj.definition.document import Record
+from falaj.definition.pipeline import Pipeline, names_a_file
+from falaj.definition.version import Origin, Version, load_version, new_version
+from falaj.launch.new_run import ID_LENGTH, Draft, Home, check_name, draft_run
+from falaj.machine import entries as e
+from falaj.machine.naming import is_rewound, may_repeat
+from falaj.machine.state import Node
+from falaj.storage.blobs import OwnBlobs
+from falaj.storage.database import until_available
+from falaj.worker.admitting import admit, builder_functions
+from falaj.worker.loading import Loaded
+from falaj.worker.privacy import Privacy
+
+if TYPE_CHECKING:
+    from falaj.worker.carried import Carried
+
+logger = logging.getLogger("falaj")
+
+MAX_DEPTH = 50
+
+
+class ChildError(PermanentError):
+    """A child run cannot be started."""
+
+
+class Spawner:
+    def __init__(self, run: Carried) -> None:
+        self._run, self._stores = run, run.services.stores
+        self._home = Home(run.row.workspace, run.row.environment)
+        self._has_left_one = False
+        self._files: dict[str, Version] = {}
+
+    async def spawn(self, node: Node, child: Child) -> str:
+        """Its id follows from the attempt, so that after a crash the same child is found."""
+        seed = f"{self._run.row.id}/{node.path}/{node.attempts}"
+        id = blake2b(seed.encode(), digest_size=ID_LENGTH // 2).hexdigest()
+        row = await until_available(lambda: self._stores.store.run_by_id(id))
+        if row is None:
+            try:
+                new = await until_available(lambda: self._draft(node, child, id))
+            except FalajError as error:
+                raise ChildError(f"The child cannot be started. {error}") from None
+            await self._run.budget.charge(node, {"max_runs": 1})
+            worker = self._run.services.worker
+            # A command that is about to exit leaves alone a child that nobody waits for.
+            carrier = worker if child.waits or worker.takes_any else None
+            row = await until_available(lambda: admit(self._stores, carrier, new))
+            if carrier is None and not self._has_left_one:
+                self._has_left_one = True
+                logger.warning("Child runs that nothing waits for stay queued for `falaj worker`.")
+        self._run.record(e.Spawned(self._run.now(), node.path, row.id))
+        return row.id
+
+    async def _version(self, pipeline: Any) -> Version:
+        run, stores, threads = self._run, self._stores, self._run.services.threads
+        if not isinstance(pipeline, str):
+            return await threads.call(self._written_here, pipeline)
+        if not names_a_file(pipeline):
+            return await stores.loader.published(stores.catalogue, *self._home.place, pipeline)
+        if pipeline not in self._files:
+            self._files[pipeline] = await threads.call(self._read, pipeline)
+        return self._files[pipeline]
+
+    def _written_here(self, document: Any) -> Version:
+        """It has its parent's folder and code."""
+        parent, functions = self._run.version, builder_functions.get(self._run.row.id, {})
+        origin = Origin(parent.origin.folder, None, parent.origin.code_folders)
+        return new_version(
+            compile_document(document)[0], document, origin, functions, parent.bundle
+        )
+
+    def _read(self, file: str) -> Version:
+        version = self._run.version
+        kept = version.bundle.children.get(file) if version.bundle else None
+        if kept is None:
+            return Pipeline.load(version.folder / file).check()
+        return load_version(kept) if kept else version
+
+    async def _draft(self, node: Node, child: Child, id: str) -> Draft:
+        run, keeping = self._run, self._run.keeping
+        version = await self._version(child.pipeline)
+        earlier = await self._earlier(node, version)
+        options = self._options(node, child, version, earlier)
+        how = keeping.record_of(node.scope, node, node.step.references)
+        make = partial(draft_run, version, child.inputs, options, self._home, now=run.now(), id=id)
+        new = await run.services.threads.call(self._with_own_inputs, make, id, how)
+        if child.key is not None and not options.dry_run:
+            check_name("key", child.key)
+            new.row.key = child.key
+            # A key is stored and shown, so a private one gives way to its digest.
+            if how != "full" or keeping.masked(child.key) != child.key:
+                new.row.key = self._stores.cipher.digest(child.key.encode()).hex()
+        new.row.parent, new.row.rerun_of = run.row.number, earlier.row.number if earlier else None
+        return new
+
+    def _with_own_inputs(self, make: Callable[..., Draft], id: str, how: Record) -> Draft:
+        """The child gets copies of their blobs, as private as they were here."""
+        keeping, stores = self._run.keeping, self._stores
+        if not keeping.is_guarded:
+            return make(blobs=OwnBlobs(stores.blobs, id))
+        privacy = Privacy(stores.blobs, stores.cipher, id, self._run.code.find)
+        record: Record = "full" if how == "full" else "sealed"
+        masker = keeping.environment.masker
+        protect = partial(privacy.protect, record=record, masker=masker, keeps_keys=True)
+        with closing(privacy.blobs):
+            return make(blobs=OwnBlobs(privacy.blobs, id), protect=protect)
+
+    async def _earlier(self, node: Node, version: Version) -> Loaded | None:
+        """The child of an earlier attempt or run. As its rerun, the new one repeats nothing."""
+        id = node.more.child or (self._run.reuse and await self._run.reuse.earlier_child(node))
+        row = await self._stores.store.run_by_id(id) if id else None
+        if row is None or row.pruned or row.pipeline != version.graph.name:
+            return None
+        return await self._stores.loader.load(row)
+
+    def _options(
+        self, node: Node, child: Child, version: Version, earlier: Loaded | None
+    ) -> e.Options:
+        run, state = self._run, self._run.state
+        above = state.options.ancestry or e.Ancestry("", 0)
+        if above.depth >= MAX_DEPTH:
+            raise ChildError(
+                f"Child runs go at most {MAX_DEPTH} deep. Does a pipeline call itself without end?"
+            )
+        may_wait = child.waits or any(
+            step.uses == "wait_for_runs" for step in state.graph.body.walk()
+        )
+        gates = (*above.gates, *filter(None, [run.row.gate])) if may_wait else ()
+        first_try = None
+        if earlier and (before := earlier.state.options.ancestry) and before.parent == run.row.id:
+            # What was undone must happen again, and a service would ignore its old key.
+            first_try = None if earlier.state.asides else before.first_try or earlier.row.id
+        everything = tuple(version.graph.body.by_id)
+        is_behind_rewind = is_rewound(state.graph, node.path, state.options.rewind_to)
+        ancestry = e.Ancestry(run.row.id, above.depth + 1, run.budget.allowances, gates, first_try)
+        return e.Options(
+            dry_run=state.options.dry_run,
+            rerun_of=earlier.row.id if earlier else None,
+            rewind_to=everything if is_behind_rewind else (),
+            repeat=everything if may_repeat(state, node) else (),
+            ancestry=ancestry,
+        )
