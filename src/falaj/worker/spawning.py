@@ -66,7 +66,7 @@ class Spawner:
         return row.id
 
     async def _version(self, pipeline: Any) -> Version:
-        run, stores, threads = self._run, self._stores, self._run.services.threads
+        stores, threads = self._stores, self._run.services.threads
         if not isinstance(pipeline, str):
             return await threads.call(self._written_here, pipeline)
         if not names_a_file(pipeline):
