@@ -262,3 +262,18 @@ def test_export_replaces_only_an_export_and_only_whole(engine, archive, tmp_path
 
     assert archive.read_bytes() == whole and "def load" in other.read_text()
     assert list(tmp_path.glob("*.tmp")) == []
+
+
+def test_a_rerun_asks_before_repeating_what_a_child_outside_the_archive_did(
+    engine, laptop, tmp_path
+):
+    ledger = tmp_path / "ledger"
+    pay = {"uses": "shell", "with": {"command": f"echo paid >> '{ledger}'"}, "effect": "once"}
+    child = document({"pay": pay, "ship": call("tests.support.steps:fail", needs="pay")})
+    parent = document({"order": {"uses": "pipeline", "with": {"pipeline": child}}})
+    engine.export(engine.run(Pipeline.from_dict(parent)), tmp_path / "run.falaj")
+
+    again = laptop.rerun(laptop.import_run(tmp_path / "run.falaj"))
+    assert (again.status, ledger.read_text()) == ("waiting", "paid\n")
+    assert laptop.rerun(again, repeat=["order"]).status == "failed"
+    assert ledger.read_text() == "paid\npaid\n"

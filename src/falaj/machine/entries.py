@@ -46,6 +46,8 @@ class Options(_Part, frozen=True):
     defaulted: tuple[str, ...] = ()
     """The inputs that nobody gave, which a rerun takes from its own document."""
     ancestry: Ancestry | None = None
+    lost: str | None = None
+    """An earlier child in this one's place, whose record was pruned or not imported."""
 
 
 class Trace(_Part, frozen=True):

@@ -55,7 +55,8 @@ class Carried:
         self.restorer = Restorer(self)
         # While a run was at rest, a rerun of it may have done what must happen only once.
         may_be_overtaken = self.row.sequence and state.graph.has_once_steps
-        self.reuse = Reuse(self) if self.row.rerun_of or may_be_overtaken else None
+        has_past = self.row.rerun_of or state.options.lost
+        self.reuse = Reuse(self) if has_past or may_be_overtaken else None
         self._beginnings = Beginnings(self)
         self._timers = Timers(services.clock, self.turn)
         self.stay = Stay(self, self._timers)

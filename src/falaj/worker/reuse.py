@@ -115,6 +115,9 @@ class Reuse:
                         node.path, past.loaded.row.id, "this run has not done it"
                     )
                     return e.Held(run.now(), node.path, question)
+            if lost := run.state.options.lost:
+                question = repeat_question(node.path, lost, "that run's record is not here")
+                return e.Held(run.now(), node.path, question)
         return because or ("it has not run before" if run.row.rerun_of else "")
 
     async def _counterpart(self, past: Past, node: Node) -> Node | None:

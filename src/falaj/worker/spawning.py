@@ -9,6 +9,8 @@ from functools import partial
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from falaj.contract.errors import FalajError, PermanentError
 from falaj.contract.flow import Child
 from falaj.definition.compiler import compile_document
@@ -93,8 +95,8 @@ class Spawner:
     async def _draft(self, node: Node, child: Child, id: str) -> Draft:
         run, keeping = self._run, self._run.keeping
         version = await self._version(child.pipeline)
-        earlier = await self._earlier(node, version)
-        options = self._options(node, child, version, earlier)
+        earlier, lost = await self._earlier(node, version)
+        options = replace(self._options(node, child, version, earlier), lost=lost)
         how = keeping.record_of(node.scope, node, node.step.references)
         make = partial(draft_run, version, child.inputs, options, self._home, now=run.now(), id=id)
         new = await run.services.threads.call(self._with_own_inputs, make, id, how)
@@ -119,13 +121,19 @@ class Spawner:
         with closing(privacy.blobs):
             return make(blobs=OwnBlobs(privacy.blobs, id), protect=protect)
 
-    async def _earlier(self, node: Node, version: Version) -> Loaded | None:
-        """The child of an earlier attempt or run. As its rerun, the new one repeats nothing."""
+    async def _earlier(self, node: Node, version: Version) -> tuple[Loaded | None, str | None]:
+        """The child of an earlier attempt or run, and the id of one that cannot be read.
+
+        As a rerun of the first, the new child repeats nothing. Given the second, it asks.
+        """
         id = node.more.child or (self._run.reuse and await self._run.reuse.earlier_child(node))
         row = await self._stores.store.run_by_id(id) if id else None
-        if row is None or row.pruned or row.pipeline != version.graph.name:
-            return None
-        return await self._stores.loader.load(row)
+        if row is None or row.pruned:
+            return None, id or self._run.state.options.lost
+        if row.pipeline != version.graph.name:
+            return None, None
+        earlier = await self._stores.loader.load(row)
+        return earlier, earlier.state.options.lost
 
     def _options(
         self, node: Node, child: Child, version: Version, earlier: Loaded | None

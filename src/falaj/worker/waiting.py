@@ -100,9 +100,11 @@ class Waits:
         run = self._run
         if node.more.child:
             await run.children.recall([node.more.child])
+        arrived = {signal.name for signal in node.more.signals}
+        missing = [name for name in wait.names if name not in arrived] or wait.names
         awaited = {
             "sleep": "Its sleep did not end",
-            "signal": f"The signal {', '.join(map(repr, wait.names))} did not come",
+            "signal": f"The signal {', '.join(map(repr, missing))} did not come",
             "approval": "Nobody decided",
             "runs": "The runs that it waits for did not end",
         }[wait.kind]
