@@ -76,6 +76,13 @@ def test_rejection_needs_no_form(engine):
     assert (run.status, run.steps["ask"].route) == ("completed", "rejected")
 
 
+def test_a_rejections_form_may_be_partial_but_not_wrong(engine):
+    run = engine.run(document({"ask": approval({"form": FORM})}))
+    with pytest.raises(InputError, match="amount"):
+        engine.reject(run, form={"amount": "three"})
+    assert engine.reject(run, form={}).status == "completed"
+
+
 def test_only_approvers_may_decide(engine):
     run = engine.run(document({"ask": approval({"approvers": ["finance", "legal"]})}))
     for decide in (engine.approve, engine.reject):

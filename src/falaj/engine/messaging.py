@@ -121,12 +121,12 @@ def _require_acceptable(
         )
     privacy = Privacy(backend.blobs, backend.cipher, loaded.row.id, None)
     schema = Reader(privacy.blobs, unguard=privacy.unguard).read(node.wait.question)["form"]
-    # Someone who says no need not fill in what a yes would have needed.
-    if (
-        schema is not None
-        and approved
-        and (fault := schema_fault(schema, {} if form is None else form))
-    ):
+    if schema is None or (form is None and not approved):
+        return
+    if not approved and isinstance(schema, dict):
+        # Someone who says no need not fill in what a yes would have needed.
+        schema = {**schema, "required": []}
+    if fault := schema_fault(schema, {} if form is None else form):
         raise InputError(f"The form for {node.path!r} is refused: {fault}.")
 
 
