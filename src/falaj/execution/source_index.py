@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from falaj.definition.python_source import parse_python
+
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _DYNAMIC = frozenset({"globals", "vars", "eval", "exec"})
 
@@ -67,7 +69,7 @@ class Statement:
 
 class SourceIndex:
     def __init__(self, source: bytes | str) -> None:
-        body = ast.parse(source).body
+        body = parse_python(source).body
         self.statements = [_read(node) for node in body if not _is_inert(node)]
         self._binders: dict[str, list[Statement]] = defaultdict(list)
         for statement in self.statements:

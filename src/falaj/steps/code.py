@@ -1,6 +1,5 @@
 """Steps that run the user's Python."""
 
-import ast
 import linecache
 import sys
 from functools import lru_cache
@@ -12,6 +11,7 @@ from pydantic import Field, field_validator
 
 from falaj.contract.errors import PermanentError
 from falaj.contract.step_type import Call, Code, Settings, step_type
+from falaj.definition.python_source import parse_python
 
 _ARGS = "Arguments by name. Other parameters are filled from `data`, `state`, `ctx` and so on."
 _ROUTES = "With routes, the function takes one by returning `falaj.Route(name, output)`."
@@ -69,7 +69,7 @@ def _compiled(source: str) -> CodeType:
     name = f"<code {blake2b(source.encode(), digest_size=4).hexdigest()}>"
     # Tracebacks look here for the text of a line.
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-    return compile(ast.parse(source, name), name, "exec", dont_inherit=True)
+    return compile(parse_python(source, name), name, "exec", dont_inherit=True)
 
 
 @step_type("python", runs_in="process", verbatim=("code", "routes"), delegates=True)
