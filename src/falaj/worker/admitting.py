@@ -32,11 +32,12 @@ async def admit(stores: Stores, worker: Worker | None, new: Draft) -> RunRow:
     if worker and worker.would_take(new.row):
         new.row.status, new.row.worker = "running", worker.services.lease.worker.id
     stores.loader.remember(version)
+    if version.functions and (worker or version.is_local):
+        # Before the commit, because another engine in this process may take the run at once.
+        builder_functions.setdefault(id, version.functions)
 
     def on_stored(row: RunRow) -> None:
         is_this_one = (row.id, row.created_at) == (id, new.row.created_at)
-        if is_this_one and version.functions and (worker or version.is_local):
-            builder_functions[id] = version.functions
         if worker and is_this_one and row.worker:
             worker.carry(at_beginning(new, row))
         elif worker and row.status not in AT_REST:
@@ -44,5 +45,6 @@ async def admit(stores: Stores, worker: Worker | None, new: Draft) -> RunRow:
 
     row = await stores.committer.create(new.packed(), on_stored)
     if row.id != id:
+        builder_functions.pop(id, None)
         await asyncio.to_thread(stores.blobs.remove, id)
     return row
