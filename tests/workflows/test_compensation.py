@@ -121,9 +121,12 @@ def test_rerun_does_again_what_was_undone(engine, calls):
 
 
 def test_step_with_an_effect_that_finishes_after_cancel_is_undone(engine, gate, calls):
-    run = engine.start(document({"a": call(gate.hold, effect="once", compensate=calls.step())}))
+    held = call(gate.hold, effect="once", compensate=calls.step())
+    run = engine.start(document({"a": held, "b": {"uses": "sleep", "with": {"for": "1h"}}}))
     gate.wait_for_entry()
     engine.cancel(run, wait=False)
+    # The sleep shows when the worker has read the request.
+    eventually(lambda: engine.get(run).steps["b"].status == "cancelled")
     gate.open()
     assert (ended(engine, run).status, calls) == ("cancelled", ["a.compensate"])
 
