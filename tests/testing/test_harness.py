@@ -1,9 +1,9 @@
 import json
 import os
-from dataclasses import replace
 
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 from falaj import NotFoundError, Pipeline, RefusedError
 from falaj.contract import step_type as registry

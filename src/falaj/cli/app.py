@@ -4,7 +4,6 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from copy import copy
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -38,15 +37,6 @@ def _falaj(
     ] = False,
 ) -> None:
     """Run pipelines that survive any crash."""
-
-
-def parser_for(first_word: str) -> Any:
-    """With only the command that is asked for, since preparing all takes a tenth of a short one."""
-    wanted = copy(app)
-    wanted.registered_commands = [c for c in app.registered_commands if c.name == first_word]
-    wanted.registered_groups = [g for g in app.registered_groups if g.name == first_word]
-    is_known = wanted.registered_commands or wanted.registered_groups
-    return typer.main.get_command(wanted if is_known else app)
 
 
 def _shared_options(

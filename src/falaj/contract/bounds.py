@@ -2,10 +2,12 @@
 
 import glob
 import os
-from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from pathlib import Path
 from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from falaj.contract.errors import PermanentError
 
@@ -22,8 +24,7 @@ class OutOfBoundsError(PermanentError):
     """An untrusted pipeline asked for something that is not its own."""
 
 
-@dataclass(frozen=True, slots=True)
-class Bounds:
+class Bounds(Struct, frozen=True):
     """Steps open paths and make requests through this, whoever wrote the document."""
 
     folder: Path

@@ -1,14 +1,14 @@
 """How a test takes the place of a step's work."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from falaj.contract.step_type import Call, Effect, StepType
 
 
-@dataclass(frozen=True, slots=True)
-class StepAtHand:
+class StepAtHand(Struct, frozen=True):
     """A task whose settings have been rendered and checked, just before it would be called."""
 
     run_id: str

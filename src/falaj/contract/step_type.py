@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, TypeVar, Unpack
 
+from msgspec import Struct
 from pydantic import BaseModel, ConfigDict
 
 from falaj.contract.errors import NotFoundError, suggest
@@ -30,8 +30,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     """A user's function to call in a step's place, and the arguments that the document gives."""
 
     function: Callable[..., Any]
@@ -49,8 +48,7 @@ class Code(Protocol):
         """Import `module:name`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Expansion:
+class Expansion(Struct, frozen=True):
     """What is compiled in the place of a step."""
 
     step: Mapping[str, Any]
@@ -64,8 +62,7 @@ Complain = Callable[[tuple[str | int, ...], str], None]
 Expand = Callable[[Mapping[str, Any], Complain], Expansion]
 
 
-@dataclass(frozen=True, slots=True)
-class StepType:
+class StepType(Struct, frozen=True):
     name: str
     settings: type[Settings]
     function: Callable[..., Any]
@@ -76,11 +73,11 @@ class StepType:
     runs_in: Placement = "worker"
     verbatim: Collection[str] = ()
     """Settings that are never rendered as templates, such as code and SQL."""
-    verbatim_if: Mapping[str, type] = field(default_factory=dict)
+    verbatim_if: Mapping[str, type] = {}
     """Settings that are verbatim when written as a value of that type."""
     html: Collection[str] = ()
     """Settings that are HTML: their templates escape each value that is not marked `| safe`."""
-    deferred: Mapping[str, str] = field(default_factory=dict)
+    deferred: Mapping[str, str] = {}
     """Settings that are rendered later, each with one more name that it then sees."""
     delegates: bool = False
     """The function takes the settings and the run's `Code`, and returns a `Call`."""
@@ -159,7 +156,8 @@ def offer_modules(names: list[str]) -> None:
 
 
 def _load_offered(until: str | None = None) -> None:
-    for module in _offered:
+    likely = tuple((until or "").split("."))  # A family is often named in its types.
+    for module in sorted(_offered, key=lambda module: not module.endswith(likely)):
         if until not in _registered:
             import_module(module)
 

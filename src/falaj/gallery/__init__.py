@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from falaj.contract.errors import NotFoundError, suggest
 
@@ -12,8 +13,7 @@ FOLDER = Path(__file__).parent / "templates"
 _CHILD = re.compile(r"\bpipeline: ([\w/]+\.yaml)")
 
 
-@dataclass(frozen=True, slots=True)
-class Template:
+class Template(Struct, frozen=True):
     source: str
     """Its first line is its `name`."""
     parts: dict[str, str]

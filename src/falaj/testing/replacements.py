@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from falaj.contract.errors import NotFoundError, PermanentError, RefusedError, suggest
 from falaj.contract.stand_ins import StepAtHand

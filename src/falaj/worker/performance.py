@@ -17,10 +17,6 @@ from falaj.execution.faults import Fault, describe_fault
 from falaj.machine.entries import Trace
 from falaj.machine.state import Node
 from falaj.values.encode import is_small
-from falaj.worker.delegation import Delegation
-from falaj.worker.in_process import (
-    Answers,
-)
 from falaj.worker.invocation import Invocation
 from falaj.worker.memory import Memory, Question
 from falaj.worker.outputs import Kept
@@ -29,6 +25,7 @@ from falaj.worker.run_values import is_heavy
 
 if TYPE_CHECKING:
     from falaj.worker.carried import Carried
+    from falaj.worker.delegation import Delegation
 
 MAX_LOG_LINES = 100_000
 CRASHES_BEFORE_ISOLATION = 3
@@ -268,6 +265,9 @@ class Performance:
         return bool(type.sandboxed_if and type.sandboxed_if(self.settings, address))
 
     def _delegation(self, about_to_call: Callable[[], Awaitable[None]]) -> Delegation:
+        from falaj.worker.delegation import Delegation
+        from falaj.worker.in_process import Answers
+
         private = self._run.keeping.privacy.blobs
         asked = (self._view, self._write_log, self._report, self._recall)
         answers = Answers(*asked, private, lambda: self.invocation.cancelled)

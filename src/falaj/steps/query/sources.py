@@ -1,11 +1,11 @@
 """The tables that a query names, made ready for DuckDB."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
 from falaj.contract.context import Context
 from falaj.contract.errors import PermanentError, suggest
@@ -19,8 +19,7 @@ _WORDS = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|\$\w+|"((?:[^"]|"")*)"
 _PER_MICROSECOND = {"ms": "* 1000", "us": "", "ns": "// 1000"}
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True):
     name: str
     path: Path
     rows: int
