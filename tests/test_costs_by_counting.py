@@ -95,6 +95,12 @@ def test_step_of_a_chain_costs_no_more_when_the_chain_is_long(cost_of, database)
     assert 50 < long["calls"] <= min(short["calls"], 230)
 
 
+def test_new_run_needs_no_commit_to_start_its_first_step(cost_of, database):
+    cost_of(chain, 1)  # Its version is stored now.
+
+    assert cost_of(chain, 1)["statements"] == (7 if database.startswith("sqlite") else 2)
+
+
 def test_items_share_their_statements(cost_of):
     few, many = cost_of(fanout, 100), cost_of(fanout, 1000)
 

@@ -22,7 +22,8 @@ _INSTALL = """
         RETURN NULL;
     END $$;
     CREATE FUNCTION witness_write() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-        INSERT INTO witnessed (run, claim, entries) VALUES (NEW.run, NEW.claim, NEW.entries);
+        INSERT INTO witnessed (run, claim, entries) SELECT NEW.run, NEW.claim, NEW.entries
+        FROM falaj_runs WHERE number = NEW.run AND (NEW.sequence > 0 OR worker IS NOT NULL);
         RETURN NULL;
     END $$;
     CREATE FUNCTION witness_child() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -37,7 +38,7 @@ _INSTALL = """
         WHEN ((OLD.worker, OLD.claim) IS DISTINCT FROM (NEW.worker, NEW.claim))
         EXECUTE FUNCTION witness_owner();
     CREATE TRIGGER written AFTER INSERT ON falaj_journal FOR EACH ROW
-        WHEN (NEW.sequence > 0) EXECUTE FUNCTION witness_write();"""
+        EXECUTE FUNCTION witness_write();"""
 # Within a transaction, a write comes before the release that goes with it.
 _TESTIMONY = """
     SELECT id, witnessed.claim, is_held, entries, child, role, transaction, at

@@ -39,6 +39,14 @@ FOLLOW_SECONDS = 0.1
 
 
 class Looking(EngineBase):
+    def completed_here(self, run: str | Run) -> Run | None:
+        """The run, if this engine has lately completed it. Any thread may ask."""
+        worker = self._backend.worker if self._backend else None
+        loaded = worker and worker.completed.get(reference_of(run))
+        if worker and loaded and self._home.holds(loaded.row):
+            return presenting.loaded_run(loaded, worker.services.blobs)
+        return None
+
     async def wait(self, run: str | Run, timeout: float | None = None) -> Run:
         if timeout is not None:
             try:

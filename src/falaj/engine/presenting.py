@@ -22,6 +22,7 @@ from falaj.engine.resting import family
 from falaj.execution.modules import RunCode
 from falaj.launch.new_run import Draft
 from falaj.machine.entries import Begun, Entry, Options, Reported
+from falaj.machine.fold import replay
 from falaj.machine.sources import NULL, Source
 from falaj.machine.state import NO_OPTIONS, Node, RunState
 from falaj.machine.summaries import moment, summarise, waits
@@ -31,7 +32,6 @@ from falaj.storage.rows import RunRow
 from falaj.values.bulk import collector_paused
 from falaj.values.decode import Reader
 from falaj.values.json_form import to_json_summary
-from falaj.worker.admitting import at_beginning
 from falaj.worker.loading import Loaded, unpack_logs
 from falaj.worker.run_values import RunValues
 from falaj.worker.stores import Stores
@@ -86,7 +86,8 @@ class _Contents:
     @property
     def _run(self) -> Loaded:
         if isinstance(self._origin, Draft):
-            self._origin = at_beginning(self._origin, self._row)
+            version, entries = self._origin.version, self._origin.entries
+            self._origin = Loaded(self._row, version, replay(self._row.id, version.graph, entries))
         elif not isinstance(self._origin, Loaded):
             self._origin = self._origin()
         return self._origin

@@ -123,7 +123,6 @@ class Engine:
 
     start = _blocking(AsyncEngine.start)
     run = _blocking(AsyncEngine.run)
-    wait = _blocking(AsyncEngine.wait)
     resume = _blocking(AsyncEngine.resume)
     retry = _blocking(AsyncEngine.retry)
     rerun = _blocking(AsyncEngine.rerun)
@@ -212,6 +211,12 @@ class Engine:
     delete_member = _blocking(AsyncEngine.delete_member)
     audit = _blocking(AsyncEngine.audit)
     sign_in_link = _blocking(AsyncEngine.sign_in_link)
+
+    def wait(self, run: str | Run, timeout: float | None = None) -> Run:
+        engine = self._engine
+        # A trip to the loop takes longer than all the rest, for a run that is over.
+        known = engine.completed_here(run) if isinstance(engine, AsyncEngine) else None
+        return known or self._loop.call(engine.wait(run, timeout))
 
     def follow(self, run: str | Run) -> Iterator[StepEvent]:
         events = self._engine.follow(run)

@@ -1,7 +1,7 @@
 """Making a run: its version, inputs and key."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -49,8 +49,8 @@ class Draft(msgspec.Struct):
     parent_claim: int | None = None
     delivery: DeliveryRow | None = None
 
-    def packed(self) -> NewRun:
-        entries = pack_entries(self.entries)
+    def packed(self, more: Sequence[Entry] = ()) -> NewRun:
+        entries = pack_entries([*self.entries, *more])
         return NewRun(
             self.row, self.version.stored, entries, None, self.parent_claim, self.delivery
         )

@@ -241,6 +241,14 @@ class RunState:
             yield from scope.walk()
 
     @property
+    def uses_environment(self) -> bool:
+        return bool(
+            self.configured
+            or "secret" in self.guards
+            or self.graph.names_used & {"vars", "secrets"}
+        )
+
+    @property
     def deadline(self) -> float | None:
         if self.graph.deadline is None or self.outcome:
             return None

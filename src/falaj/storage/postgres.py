@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 import asyncpg
+import msgspec
 
 from falaj.contract.errors import StorageError
 from falaj.storage import queries
@@ -32,10 +33,11 @@ _APPEND = """
             ended_at = p.ended_at,
             blocked = CASE WHEN p.status IS NULL THEN r.blocked ELSE p.blocked END
         FROM unnest(
-            $1::bigint[], $2::integer[], $3::integer[], $4::bytea[], $5::bytea[], $6::text[],
-            $7::boolean[], $8::float8[], $9::float8[], $10::boolean[]
-        ) AS p (run, claim, sequence, entries, logs, status, releases, wake_at, ended_at, blocked)
-        WHERE r.number = ANY($1) AND r.number = p.run
+            $1::bytea[], $2::bytea[], $3::text::bigint[], $4::text::integer[], $5::text::integer[],
+            $6::text::text[], $7::text::boolean[], $8::text::float8[], $9::text::float8[],
+            $10::text::boolean[]
+        ) AS p (entries, logs, run, claim, sequence, status, releases, wake_at, ended_at, blocked)
+        WHERE r.number = ANY($3::text::bigint[]) AND r.number = p.run
             AND r.claim = p.claim AND r.sequence = p.sequence - 1
             AND NOT ($11 AND (p.releases OR p.blocked) AND (r.tied OR (
                 SELECT count(*) > 0 FROM falaj_triggers AS t
@@ -48,10 +50,10 @@ _APPEND = """
 # The commonest commit of a quiet worker, which the arrays above would make a third slower.
 _ADVANCE_ONE = """
     WITH moved AS (
-        UPDATE falaj_runs SET sequence = $3 WHERE number = $1 AND claim = $2 AND sequence = $3 - 1
+        UPDATE falaj_runs SET sequence = $5 WHERE number = $3 AND claim = $4 AND sequence = $5 - 1
         RETURNING number)
     INSERT INTO falaj_journal (run, sequence, claim, entries, logs)
-    SELECT number, $3, $2, $4, $5 FROM moved"""
+    SELECT number, $5, $4, $1, $2 FROM moved"""
 _VERSION, _CLAIM, _PARENT = (
     queries.NEW_RUN_VALUES[queries.NEW_RUN_COLUMNS.replace(",", " ").split().index(name)]
     for name in ("version", "claim", "parent")
@@ -75,11 +77,11 @@ _DURABILITY = """
     SELECT current_setting('server_version'), current_setting('fsync'),
         current_setting('synchronous_commit')"""
 _APPEND_FIELDS = attrgetter(
+    "entries",
+    "logs",
     "run",
     "claim",
     "sequence",
-    "entries",
-    "logs",
     "status",
     "releases",
     "wake_at",
@@ -107,6 +109,11 @@ def _translated(statement: str) -> str:
     return statement
 
 
+def _array(values: Sequence[float | str | None]) -> str:
+    """As text, since asyncpg would ask in Python whether each element is itself an array."""
+    return f"{{{msgspec.json.encode(values)[1:-1].decode()}}}"
+
+
 class _Connection:
     __slots__ = ("_raw",)
 
@@ -121,8 +128,10 @@ class _Connection:
         if len(parts) == 1 and (part := parts[0]).status is None:
             tag = await self._raw.execute(_ADVANCE_ONE, *_APPEND_FIELDS(part)[:5])
             return {part.run} if tag == "INSERT 0 1" else set()
-        columns = zip(*map(_APPEND_FIELDS, sorted(parts, key=attrgetter("run"))), strict=True)
-        return {row[0] for row in await self._raw.fetch(_APPEND, *columns, only_untied)}
+        ordered = sorted(parts, key=attrgetter("run"))
+        entries, logs, *plain = zip(*map(_APPEND_FIELDS, ordered), strict=True)
+        landed = await self._raw.fetch(_APPEND, entries, logs, *map(_array, plain), only_untied)
+        return {row[0] for row in landed}
 
     async def create(self, new_runs: Sequence[NewRun]) -> dict[NewRun, int]:
         by_id = {new.row.id: new for new in reversed(new_runs)}

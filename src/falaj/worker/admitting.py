@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from falaj.contract.results import AT_REST
 from falaj.launch.new_run import Draft
-from falaj.machine.fold import replay
+from falaj.machine.fold import apply, replay
 from falaj.storage.rows import RunRow
+from falaj.worker.beginning import first_starts
 from falaj.worker.lease import this_process
 from falaj.worker.loading import Loaded
 from falaj.worker.stores import Stores
@@ -19,10 +20,6 @@ if TYPE_CHECKING:
 
 builder_functions: dict[str, Mapping[str, Callable[..., Any]]] = {}
 """By run id, for the runs that this process started from a builder and has not completed."""
-
-
-def at_beginning(new: Draft, row: RunRow) -> Loaded:
-    return Loaded(row, new.version, replay(row.id, new.version.graph, new.entries))
 
 
 async def admit(stores: Stores, worker: Worker | None, new: Draft) -> RunRow:
@@ -36,14 +33,19 @@ async def admit(stores: Stores, worker: Worker | None, new: Draft) -> RunRow:
         # Before the commit, because another engine in this process may take the run at once.
         builder_functions.setdefault(id, version.functions)
 
+    state = replay(id, version.graph, new.entries) if new.row.worker else None
+    starts = first_starts(state, new.row.created_at) if state else ()
+
     def on_stored(row: RunRow) -> None:
         is_this_one = (row.id, row.created_at) == (id, new.row.created_at)
-        if worker and is_this_one and row.worker:
-            worker.carry(at_beginning(new, row))
+        if worker and state and is_this_one and row.worker:
+            for entry in starts:
+                apply(state, entry)
+            worker.carry(Loaded(row, version, state))
         elif worker and row.status not in AT_REST:
             worker.invite(row)
 
-    row = await stores.committer.create(new.packed(), on_stored)
+    row = await stores.committer.create(new.packed(starts), on_stored)
     if row.id != id:
         builder_functions.pop(id, None)
         await asyncio.to_thread(stores.blobs.remove, id)

@@ -131,7 +131,7 @@ class Attempt(Job):
             outcome = await self._performance.perform(self._about_to_call, self.clear_timer)
         finally:
             if not self.is_over:
-                await self._performance.settle_reports()
+                await self._performance.outlets.settle_reports()
         if isinstance(outcome, Fault):
             return self.on_fault(outcome)
         (encoded, saved), trace, route = outcome

@@ -8,13 +8,29 @@ from falaj.execution.faults import describe_fault
 from falaj.machine import entries as e
 from falaj.machine.decide import Action, Do
 from falaj.machine.naming import stops_before
-from falaj.machine.state import Node
+from falaj.machine.state import Node, RunState
 from falaj.worker.attempt import Attempt
 from falaj.worker.job import RunFailure
 from falaj.worker.side_jobs import Restore
 
 if TYPE_CHECKING:
     from falaj.worker.carried import Carried
+
+
+def first_starts(state: RunState, now: float) -> list[e.Entry]:
+    """To store with a new run, which spares it a commit. There are none if any is in question."""
+    graph, options, ancestry = state.graph, state.options, state.options.ancestry
+    has_limits = graph.limits or graph.deadline or (ancestry and ancestry.allowances)
+    has_past = options.rerun_of or options.lost
+    if has_limits or has_past or options.dry_run or state.uses_environment:
+        return []
+    firsts = [node for node in state.root.nodes if not node.unmet]
+    for node in firsts:
+        step = node.step
+        is_held_back = step.effect == "once" or step.throttle or stops_before(state, node)
+        if is_held_back or step.condition or step.started_by:
+            return []
+    return [e.Started(now, node.path) for node in firsts]
 
 
 class Beginnings:

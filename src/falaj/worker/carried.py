@@ -71,12 +71,10 @@ class Carried:
         self._has_held_back = self._is_large = False
         self._covered_at = time.monotonic()
         self._messages_read: set[int] = set()
-        uses_environment = (
-            state.configured
-            or "secret" in state.guards
-            or state.graph.names_used & {"vars", "secrets"}
-        )
-        self.is_prepared = not (uses_environment or self.row.rerun_of)
+        self.is_prepared = not (state.uses_environment or self.row.rerun_of)
+        for node in state.root.nodes:
+            if node.is_executing:  # Its start was stored with the new run.
+                self.launch(Attempt(self, node))
 
     @cached_property
     def waits(self) -> Waits:

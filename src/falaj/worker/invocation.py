@@ -65,6 +65,19 @@ class Invocation:
 
     signature: Signature
     _args: Mapping[str, Any]
+    connected: StoredConnection | None = None
+    route: str | None = None
+    scratch_name: str | None = None
+    is_unwanted: Callable[[], bool] | None = None
+    """Asks the worker, from another process."""
+    may_go_on: Callable[[str], bool] | None = None
+    """Only the worker knows the run's secrets."""
+    _is_cancelled = False
+    _remote: str | None = None
+    _delivered: tuple[str, ...] = ()
+    _cursors: tuple[tuple[str, str], ...] = ()
+    _chunks: list[Any] | None = None
+    _digests: Digests = (None, None)
 
     def __init__(
         self,
@@ -81,29 +94,18 @@ class Invocation:
         recall: Recall,
     ) -> None:
         self._report, self._recall = report, recall
-        self.connected: StoredConnection | None = None
-        self._remote: str | None = None
-        self._delivered: tuple[str, ...] = ()
-        self._cursors: tuple[tuple[str, str], ...] = ()
-        self.route: str | None = None
-        self._chunks: list[Any] | None = None
         self.run_id, self.step, self.attempt, self._bounds = run_id, step, attempt, bounds
-        self.is_unwanted: Callable[[], bool] = lambda: False
-        self.may_go_on: Callable[[str], bool] = lambda _: True
-        """Only the worker knows the run's secrets."""
-        self.scratch_name: str | None = None
         self.blobs, self._rules = blobs, rules
         self._offered, self._view, self._write_log = offered, look_up, write_log
         self._seen: dict[str, None] = {}
         self._files: dict[str, str] = {}
-        self._digests: Digests = (None, None)
 
     @property
     def cancelled(self) -> bool:
-        return self.is_unwanted()
+        return self._is_cancelled or bool(self.is_unwanted and self.is_unwanted())
 
     def cancel(self) -> None:
-        self.is_unwanted = lambda: True
+        self._is_cancelled = True
 
     @property
     def bounds(self) -> Bounds:
@@ -223,10 +225,14 @@ class Invocation:
         """Notes what the function is given, key by key where it can."""
         if name == "ctx":
             return self
-        value, seen = self._view(name), self._seen
-        if type(value) is not LazyMapping:
-            seen[name] = None
-            return value
+        value = self._view(name)
+        if type(value) is LazyMapping:
+            return self._noting_keys(name, value)
+        self._seen[name] = None
+        return value
+
+    def _noting_keys(self, name: str, value: LazyMapping) -> LazyMapping:
+        seen = self._seen
         return LazyMapping(
             lambda: seen.setdefault(f"{name}.") or list(value),
             lambda key: seen.setdefault(f"{name}.{key}") or key in value,
@@ -257,7 +263,7 @@ class Invocation:
         self._report(Report("secret", secret))
 
     def may_split_secret(self, chunk: str) -> bool:
-        return self.may_go_on(chunk)
+        return self.may_go_on is None or self.may_go_on(chunk)
 
     async def unseen(self, source: str, ids: Iterable[str], limit: int | None = None) -> set[str]:
         found = await self._recall("unseen", source, list(ids))

@@ -47,7 +47,7 @@ class Job:
 
     def launch(self) -> None:
         if not self.is_over:
-            self._task = self.run.services.spawn(self._work_and_conclude())
+            self._task = self.run.services.new_task(self._work_and_conclude())
 
     async def _work_and_conclude(self) -> None:
         try:
@@ -79,7 +79,7 @@ class Job:
         self.is_over = True
         self.clear_timer()
         if self._task:
-            self._task.cancel()
+            self.run.services.look_after(self._task).cancel()
 
 
 class Errand(Job):

@@ -18,16 +18,14 @@ from falaj.machine.entries import Trace
 from falaj.machine.state import Node
 from falaj.values.encode import is_small
 from falaj.worker.invocation import Invocation
-from falaj.worker.memory import Memory, Question
+from falaj.worker.outlets import Outlets
 from falaj.worker.outputs import Kept
-from falaj.worker.reports import Report, Reports
 from falaj.worker.run_values import is_heavy
 
 if TYPE_CHECKING:
     from falaj.worker.carried import Carried
     from falaj.worker.delegation import Delegation
 
-MAX_LOG_LINES = 100_000
 CRASHES_BEFORE_ISOLATION = 3
 
 _ENVIRONMENT = frozenset({"vars", "secrets"})
@@ -48,13 +46,12 @@ class Performance:
     """It journals nothing, so that an unrecorded output can be computed again through it."""
 
     __slots__ = (
-        "_lines",
         "_node",
-        "_reports",
         "_run",
         "_stand_in",
         "_view",
         "invocation",
+        "outlets",
         "reads",
         "settings",
         "type",
@@ -67,10 +64,10 @@ class Performance:
     """The settings as rendered, before validation."""
 
     def __init__(self, run: Carried, node: Node, number: int) -> None:
-        self._run, self._node, self._lines = run, node, 0
+        self._run, self._node = run, node
         self._view = run.view(node.scope, node)
         self.reads: list[str] = []
-        self._reports: Reports | None = None
+        outlets = self.outlets = Outlets(run, node, number)
         self._stand_in: Call | None = None
         self.invocation = Invocation(
             run.state.id,
@@ -81,41 +78,15 @@ class Performance:
             run.keeping.rules(node.step),
             self._view.offered,
             self._view,
-            self._write_log,
-            self._report,
-            self._recall,
+            outlets.write_log,
+            outlets.report,
+            outlets.recall,
         )
-        self.invocation.may_go_on = lambda text: run.keeping.environment.masker.may_go_on(text)
-
-    async def _recall(self, question: Question, source: str, given: Any) -> Any:
-        memory = Memory(self._run.services, self._run.row, self._node.step.name, source)
-        return await memory.answer(question, given)
-
-    def _report(self, report: Report) -> Awaitable[Any]:
-        if self._reports is None:
-            self._reports = Reports(self._run, self._node)
-            self._reports.is_closed = (
-                self._node.status != "running" or self._node.attempts != self.invocation.attempt
-            )
-        return self._reports.send(report)
-
-    async def settle_reports(self) -> None:
-        if self._reports:
-            await self._reports.drain()
-            if self._reports.over_budget:
-                raise self._reports.over_budget
+        self.invocation.may_go_on = outlets.may_go_on
 
     def close(self) -> None:
         self.invocation.cancel()
-        if self._reports:
-            self._reports.is_closed = True
-
-    def _write_log(self, level: str, text: str) -> None:
-        self._lines += 1
-        if self._lines == MAX_LOG_LINES + 1:
-            level, text = "warning", f"Lines after the first {MAX_LOG_LINES:,} are not kept."
-        if self._lines <= MAX_LOG_LINES + 1:
-            self._run.log_for(self._node, level, text, self.invocation.attempt)
+        self.outlets.close()
 
     async def render(self) -> None:
         step = self._node.step
@@ -125,7 +96,8 @@ class Performance:
             )
         self.type, self.written = step.type, step.written_settings
         if step.render_settings:
-            self.written = await self._off_loop_if_heavy(step.render_settings, self._view)
+            render, view, threads = step.render_settings, self._view, self._run.services.threads
+            self.written = await threads.call(render, view) if self._is_heavy() else render(view)
         self.settings = step.settings or self._validated()
         if step.reads:
             self.reads = patterns_read(step, self._view)
@@ -146,10 +118,9 @@ class Performance:
         positional, keywords = self.invocation.arguments()
         return await self.type.function(*positional, **keywords)
 
-    async def _off_loop_if_heavy(self, function: Any, *arguments: Any) -> Any:
-        if self._run.state.blobs and is_heavy(self._view.data_source):
-            return await self._run.services.threads.call(function, *arguments)
-        return function(*arguments)
+    def _is_heavy(self) -> bool:
+        """Whether reading its `data` would hold up the loop."""
+        return bool(self._run.state.blobs) and is_heavy(self._view.data_source)
 
     async def perform(
         self, about_to_call: Callable[[], Awaitable[None]], has_returned: Callable[[], None]
@@ -225,8 +196,9 @@ class Performance:
     async def _on_loop(
         self, about_to_call: Callable[[], Awaitable[None]], has_returned: Callable[[], None]
     ) -> Kept:
-        invocation = self.invocation
-        positional, keywords = await self._off_loop_if_heavy(invocation.arguments)
+        invocation, threads = self.invocation, self._run.services.threads
+        fill = invocation.arguments
+        positional, keywords = await threads.call(fill) if self._is_heavy() else fill()
         await about_to_call()
         printed = invocation.capture_prints()
         try:
@@ -236,7 +208,7 @@ class Performance:
             has_returned()
             if is_small(value):
                 return invocation.keep(value)
-            return await self._run.services.threads.call(self._keep_large, value)
+            return await threads.call(self._keep_large, value)
         finally:
             printed.flush()
             invocation.remove_scratch()
@@ -269,6 +241,7 @@ class Performance:
         from falaj.worker.in_process import Answers
 
         private = self._run.keeping.privacy.blobs
-        asked = (self._view, self._write_log, self._report, self._recall)
+        outlets = self.outlets
+        asked = (self._view, outlets.write_log, outlets.report, outlets.recall)
         answers = Answers(*asked, private, lambda: self.invocation.cancelled)
         return Delegation(self._run, self._node, self, self._view.offered, answers, about_to_call)

@@ -59,8 +59,14 @@ class Services:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        return self.look_after(self.new_task(work))
+
+    def new_task(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """In a clean context, or one step's context variables would pass to the next."""
-        task = self.loop.create_task(work, context=self._context.copy())
+        return self.loop.create_task(work, context=self._context.copy())
+
+    def look_after(self, task: asyncio.Task[Any]) -> asyncio.Task[Any]:
+        """Keep it alive, and end it with the worker."""
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
