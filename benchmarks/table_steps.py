@@ -3,18 +3,21 @@
     python benchmarks/table_steps.py [--rows 1000 10000000] [--repeats 3] [--only csv.read]
 
 A step's time runs from its start to its end as the run records them, which takes in one commit.
-The bare side reads the same input from disk, writes the same file, and syncs it and its folder. It
-checks nothing and commits nothing. Up to 100,000 rows it is the quicker of Polars's streaming and
-in-memory calls. The two sides take turns, and each figure is the best of the repeats. A sheet holds
-about a million rows and is slow to make, so workbooks stop at 100,000.
+The bare call reads the same input from disk and writes the same file, and checks nothing. Storing
+its result is what no durable step can do without: syncing the file where it belongs, and one
+SQLite commit. Up to 100,000 rows the call is the quicker of Polars's streaming and in-memory ones.
+The two sides take turns, and each figure is the best of the repeats. A sheet holds about a million
+rows and is slow to make, so workbooks stop at 100,000.
 """
 
 import argparse
 import os
 import shutil
+import sqlite3
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -26,12 +29,15 @@ import polars as pl
 import xlsxwriter
 
 from falaj import Engine, Pipeline
-from falaj.storage.blobs import sync
+from falaj.storage.blobs import BlobStore, sync
 
 XLSX_ROWS = 100_000
 FEW_ROWS = 100_000
 FILTER = "select * from orders where amount > 500"
 GROUP = "select customer, count(*) as n, sum(amount) as total from orders group by customer"
+MOST_TIMES_BARE = 1.5
+
+_JOURNAL = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE results (file)"
 
 Bare = Callable[[Path], object]
 
@@ -144,11 +150,12 @@ def cases(folder: Path, rows: int, in_memory: bool = False) -> list[Case]:
 def time_step(
     engine: Engine, uses: str, settings: dict[str, Any], needs: list[str], folder: Path
 ) -> float:
-    steps: dict[str, Any] = {}
+    # The time of a run's first step would take in storing the run.
+    steps: dict[str, Any] = {} if needs else {"first": {"uses": "value", "with": {"value": 1}}}
     for name in needs:
         path = f"{'orders' if name == 'again' else name}.parquet"
         steps[name] = {"uses": "file.read", "with": {"path": path}}
-    steps["timed"] = {"uses": uses, "with": settings, "needs": needs}
+    steps["timed"] = {"uses": uses, "with": settings, "needs": needs or "first"}
     document = {"name": "benchmark", "steps": steps, "output": "done"}
     run = engine.run(Pipeline.from_dict(document, folder=folder))
     timed = run.steps["timed"]
@@ -159,42 +166,65 @@ def time_step(
     return (timed.ended_at - timed.started_at).total_seconds()
 
 
-def time_bare(case: Case, folder: Path) -> float:
-    out = folder / "bare.out"
+def time_bare(case: Case, folder: Path, journal: sqlite3.Connection) -> tuple[float, float]:
+    """With storing the result, and the call alone."""
+    blobs, calls = BlobStore(folder / "bare"), []
+
+    def call(out: Path) -> None:
+        called = time.perf_counter()
+        case.bare(out)
+        calls.append(time.perf_counter() - called)
+
     start = time.perf_counter()
-    case.bare(out)
-    sync(out)
-    sync(folder)
+    if case.name.startswith("file.write"):
+        call(out := folder / "bare.out")
+        sync(out)
+        sync(folder)
+    else:
+        out = blobs.root / blobs.create(os.urandom(8).hex(), ".parquet", call)
+    journal.execute("INSERT INTO results VALUES (?)", [str(out)])
     seconds = time.perf_counter() - start
     out.unlink()
-    return seconds
+    return seconds, calls[0]
 
 
-def compare(case: Case, in_memory: Case, folder: Path, repeats: int) -> None:
+def compare(case: Case, in_memory: Case, folder: Path, repeats: int) -> bool:
     ways = [case, in_memory] if case.rows <= FEW_ROWS else [case]
-    with tempfile.TemporaryDirectory() as home, Engine(home=home) as engine:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Engine(home=home) as engine,
+        closing(sqlite3.connect(f"{home}/bare.db", isolation_level=None)) as journal,
+    ):
+        journal.executescript(_JOURNAL)
         step = partial(time_step, engine, case.name.split()[0], case.settings, case.needs, folder)
-        pairs = [(step(), min(time_bare(way, folder) for way in ways)) for _ in range(repeats)]
-    ours, bare = (1000 * min(times) for times in zip(*pairs, strict=True))
-    figures = f"{case.rows:>12,}{ours:>12.1f}{bare:>12.1f}{ours / bare:>8.2f}"
+        turns = [
+            (step(), *min(time_bare(way, folder, journal) for way in ways)) for _ in range(repeats)
+        ]
+    ours, stored, call = (1000 * min(times) for times in zip(*turns, strict=True))
+    figures = f"{case.rows:>12,}{ours:>12.1f}{call:>12.1f}{stored:>12.1f}{ours / stored:>8.2f}"
     print(f"{case.name:<22}{figures}", flush=True)
+    return ours <= MOST_TIMES_BARE * stored
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 10_000_000])
     parser.add_argument("--repeats", type=int, help="default: 100 below 100,000 rows, and then 3")
     parser.add_argument("--only", nargs="+", default=[""], help="how the names of the cases start")
     options = parser.parse_args()
-    print(f"{'step':<22}{'rows':>12}{'Falaj, ms':>12}{'bare, ms':>12}{'ratio':>8}")
+    print(
+        f"{'step':<22}{'rows':>12}{'Falaj, ms':>12}{'call, ms':>12}{'and stored':>12}{'ratio':>8}"
+    )
+    is_met = True
     for rows in options.rows:
         with tempfile.TemporaryDirectory() as temporary:
             make_files(folder := Path(temporary), rows)
             repeats = options.repeats or (100 if rows < FEW_ROWS else 3)
             for pair in zip(cases(folder, rows), cases(folder, rows, in_memory=True), strict=True):
                 if pair[0].name.startswith(tuple(options.only)):
-                    compare(*pair, folder, repeats)
+                    is_met &= compare(*pair, folder, repeats)
+    return 0 if is_met else 1
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())
