@@ -30,7 +30,7 @@ def _write_table(value: Any, format: str, file: BinaryIO) -> None:
 
     if format == "csv":
         defaults = WriteSettings.model_validate({"path": "output.csv"})
-        formats.write_csv(frame_of(value, "The output"), defaults, file)
+        formats.write_csv(frame_of(value, "The output"), len(value), defaults, file)
     elif format == "parquet":
         formats.write_parquet(frame_of(value, "The output"), file)
     else:

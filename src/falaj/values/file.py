@@ -28,7 +28,7 @@ class File:
     @property
     def path(self) -> Path:
         """A local file. From a cloud store it is downloaded."""
-        return Path(self.location)
+        return self.location if isinstance(self.location, Path) else Path(self.location)
 
     def read_bytes(self) -> bytes:
         return self.path.read_bytes()

@@ -96,13 +96,18 @@ def test_other_columns_and_the_delimiter_settle_a_doubt(read):
         ("123", "-", 123, None),
         ("", "5", None, 5),
         ("1.234", "2,5", 1234.0, 2.5),
+        ("1.5", "1.1234567890123456789", Decimal("1.5"), Decimal("1.1234567890123456789")),
+        ("1.5", "01.5", "1.5", "01.5"),
         ("1.234", "0.125", 1.234, 0.125),
         ("01/02/2026", "01/13/2026", date(2026, 1, 2), date(2026, 1, 13)),
         ("2026-02-01", "2026-02-30", "2026-02-01", "2026-02-30"),
     ],
 )
-def test_late_value_counts_as_much_as_an_early_one(read, monkeypatch, usual, late, first, last):
-    monkeypatch.setattr(survey, "FIRST_BLOCK_BYTES", 64)
+@pytest.mark.parametrize("first_block", [64, survey.FIRST_BLOCK_BYTES])
+def test_late_value_counts_as_much_as_an_early_one(
+    read, monkeypatch, first_block, usual, late, first, last
+):
+    monkeypatch.setattr(survey, "FIRST_BLOCK_BYTES", first_block)
     monkeypatch.setattr(survey, "BLOCK_BYTES", 512)
     values = read(column([usual] * 700 + [late] + [usual] * 300)).output["v"]
     assert typed([values[0], values[700]]) == typed([first, last])

@@ -36,10 +36,12 @@ def detect_dialect(
 def _delimiter(head: str, scratch: Callable[[], Path]) -> str:
     # Titles and notes mislead the sniffer, so it gets the longest run of lines with no gap.
     plain = _QUOTED.sub("q", head) if '"' in head else head
-    paragraphs = re.split(r"\n\s*\n", plain.strip("\n"))
-    table = max(paragraphs, key=lambda text: (text.count("\n"), _marks_in(text)))
+    table, *others = re.split(r"\n\s*\n", plain.strip("\n"))
+    if others:
+        table = max(table, *others, key=lambda text: (text.count("\n"), _marks_in(text)))
     lines = table.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
-    common = [mark for mark in _DELIMITERS if 2 * sum(mark in line for line in lines) > len(lines)]
+    present = (mark for mark in _DELIMITERS if mark in table)
+    common = [mark for mark in present if 2 * sum(mark in line for line in lines) > len(lines)]
     if "," not in lines[0] and lines[1:] and all(map(_COMMA_NUMBER.fullmatch, lines[1:])):
         is_one_column = "," in table and not _marks_in(lines[0])
         if is_one_column:

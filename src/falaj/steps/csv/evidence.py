@@ -1,8 +1,7 @@
 """What all of a column's values, seen so far, allow its type to be."""
 
 from collections import Counter
-from collections.abc import Iterable
-from copy import copy
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -32,7 +31,7 @@ _KINDS: dict[ColumnType | None, tuple[str, ...]] = {
 }
 MARKS, ORDERS = {".", ","}, {"dmy", "mdy"}
 TRUE_WORDS, FALSE_WORDS = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
-_ROWS_TO_JUDGE = 50
+ROWS_TO_JUDGE = 50
 
 
 class Evidence:
@@ -55,26 +54,39 @@ class Evidence:
         self.no_value_marks: set[str] = set()
         self.examples: dict[str, str] = {}
         """A value for each mark or order that could be read either way."""
-        self.has_values = False
+        self.has_values = self.has_gaps = False
         self.needs_cleaning = False
         self.misfit: str | None = None
         """The value that ruled out the last reading, if the column did not look like text."""
 
     def snapshot(self) -> "Evidence":
-        twin = copy(self)
-        for name in ("readings", "shapes", "no_value_marks", "examples"):
-            setattr(twin, name, getattr(self, name).copy())
+        twin = Evidence.__new__(Evidence)
+        changing = ("readings", "shapes", "no_value_marks", "examples")
+        twin.__dict__ = vars(self) | {name: getattr(self, name).copy() for name in changing}
         return twin
 
     def learn(self, values: pl.Series) -> None:
         self.has_values = self.has_values or bool(values.max())
-        if not self.readings:
-            return
-        head = self._telling(values.head(_ROWS_TO_JUDGE))
+        self.has_gaps = self.has_gaps or values.has_nulls() or values.min() == ""
+        if self.readings and self._may_be_typed(values.head(ROWS_TO_JUDGE).to_list()):
+            self._learn_distinct(values.unique(maintain_order=True).to_list(), is_glance=False)
+
+    def glance(self, first_values: Sequence[str]) -> None:
+        """Like `learn`, but whether a date exists is left to the conversion, where it can be."""
+        self.has_values = self.has_values or any(first_values)
+        self.has_gaps = self.has_gaps or not all(first_values)
+        written = [value or None for value in first_values]
+        if self.readings and self._may_be_typed(written):
+            self._learn_distinct(dict.fromkeys(written), is_glance=True)
+
+    def _may_be_typed(self, first_values: Iterable[str | None]) -> bool:
+        head = self._telling(first_values)
         if not self.shapes and not self.wanted and not self._mostly_fit(head):
             self.readings = set()
-            return
-        distinct = self._telling(values.unique(maintain_order=True))
+        return bool(self.readings)
+
+    def _learn_distinct(self, values: Iterable[str | None], is_glance: bool) -> None:
+        distinct = self._telling(values)
         shapes = set(shapes_of(distinct))
         marks = {shape for shape in shapes if NO_VALUE.fullmatch(shape)}
         self.no_value_marks |= marks
@@ -85,16 +97,17 @@ class Evidence:
             return
         self.shapes |= shapes - marks
         self.readings = allowed
-        if self.shapes and allowed & ORDERS:
+        is_plain = is_glance and len(self.shapes) == 1 and self.is_settled_by_shape
+        if self.shapes and allowed & ORDERS and not is_plain:
             self._check_dates([value for value in distinct if value not in marks])
         if self.shapes and self.readings >= MARKS and "mark" not in self.examples:
             marked = (value for value in distinct if value not in marks and MARKS & set(value))
             if any(MARKS & set(shape) for shape in shapes - marks):
                 self.examples["mark"] = next(marked, "")
 
-    def _telling(self, values: pl.Series) -> list[str]:
+    def _telling(self, values: Iterable[str | None]) -> list[str]:
         """The values that say something, without the spaces that quotes kept."""
-        written = [value for value in values.to_list() if value is not None]
+        written = [value for value in values if value is not None]
         stripped = [value.strip() for value in written]
         if stripped != written or "" in stripped or not "".join(written).isascii():
             self.needs_cleaning = True

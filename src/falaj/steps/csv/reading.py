@@ -22,7 +22,8 @@ from falaj.steps.csv.evidence import Evidence
 from falaj.steps.csv.layout import Layout, find_layout
 from falaj.steps.csv.notes import MAX_NOTES, may_be_note, warn_of_totals
 from falaj.steps.csv.records import Record
-from falaj.steps.csv.survey import Body, survey, survey_while_regular
+from falaj.steps.csv.row_patterns import Body
+from falaj.steps.csv.survey import survey, survey_while_regular
 from falaj.steps.csv.tidying import write_tidy
 from falaj.steps.files.decoding import as_utf8, detect_encoding
 from falaj.steps.files.finding import distinct_names
@@ -113,7 +114,8 @@ def _convert(
         for label, part in zip(labels, parts, strict=True)
     }
     try:
-        frame = stack(frames, settings.source_column, log)
+        is_alone = len(frames) == 1 and not settings.source_column
+        frame = frames[labels[0]] if is_alone else stack(frames, settings.source_column, log)
         is_small = sum(part.layout.path.stat().st_size for part in parts) <= SMALL_FILE_BYTES
         table = frame.collect() if is_small else ctx.store_table(partial(sink_table, frame))
     except pl.exceptions.PolarsError as error:

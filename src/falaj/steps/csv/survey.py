@@ -10,17 +10,15 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
-from falaj.steps.csv.evidence import Evidence
+from falaj.steps.csv.evidence import ROWS_TO_JUDGE, Evidence
 from falaj.steps.csv.records import MAX_RECORD_CHARACTERS
-from falaj.steps.csv.regular_start import RegularStart, parse_block
-from falaj.steps.csv.shapes import pattern_of
+from falaj.steps.csv.regular_start import parse_block
+from falaj.steps.csv.row_patterns import Body, Rows, known_rows, regular_rows
 
 FIRST_BLOCK_BYTES = 1 << 16
 BLOCK_BYTES = 1 << 20
@@ -29,29 +27,13 @@ BLOCK_BYTES = 1 << 20
 _BLOCKS_AHEAD = 4
 _BLOCKS_BEHIND = 8
 _USUAL_LINE_BYTES = 4096
-_MOST_SHAPES = 2000
-_SHORT_INTEGER = "[1-9][0-9]{0,14}"
 
 
 class IrregularError(Exception):
     """The file must be tidied before Polars can be trusted with it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Body:
-    """The rows of a UTF-8 file."""
-
-    path: Path
-    width: int
-    delimiter: str = ","
-    skip_lines: int = 0
-    padding: str = ""
-    is_tidy: bool = True
-    start: RegularStart | None = None
-    """Rows that come before those at `path`."""
-
-
-def survey(body: Body, columns: Sequence[Evidence], every_value: bool, with_start: bool) -> None:
+def survey(body: Body, columns: list[Evidence], every_value: bool, with_start: bool) -> None:
     """Of a tidy file."""
     with body.path.open("rb") as stream:
         start = body.start.blocks() if body.start and with_start else ()
@@ -91,31 +73,32 @@ def survey_while_regular(
 
 
 def _surveyed_blocks(
-    blocks: Iterator[bytes], body: Body, columns: Sequence[Evidence], every_value: bool
+    blocks: Iterator[bytes], body: Body, columns: list[Evidence], every_value: bool
 ) -> Iterator[tuple[bytes, bool]]:
     """Each block once the columns know it, and whether they had to learn it."""
     for block in blocks:
-        _learn(block, body, columns)
+        if every_value or not _glance(block, body, columns):
+            _learn(block, body, columns)
         yield block, True
         if not every_value:
             break
-    waiting: deque[tuple[bytes, str | None, Future[bool]]] = deque()
-    known: str | None = None
+    if (second := next(blocks, None)) is None:
+        return
+    waiting: deque[tuple[bytes, Rows | None, Future[bool]]] = deque()
+    known = known_rows(body, columns)
 
     def settle() -> tuple[bytes, bool]:
         nonlocal known
         block, tried, passed = waiting.popleft()
-        if passed.result() or (tried != known and _is_known(block, known, body)):
+        if passed.result() or (tried != known and _is_known(block, known)):
             return block, False
         _learn(block, body, columns)
-        known = _known_rows(body, columns)
+        known = known_rows(body, columns)
         return block, True
 
     with ThreadPoolExecutor(min(_BLOCKS_AHEAD, pl.thread_pool_size())) as threads:
-        for index, block in enumerate(blocks):
-            if not index:
-                known = _known_rows(body, columns)
-            waiting.append((block, known, threads.submit(_is_known, block, known, body)))
+        for block in chain([second], blocks):
+            waiting.append((block, known, threads.submit(_is_known, block, known)))
             if len(waiting) > _BLOCKS_AHEAD:
                 yield settle()
         while waiting:
@@ -155,63 +138,31 @@ def _to_line_end(stream: BinaryIO, size: int) -> bytes:
     return stream.read(size + max(line_end, 0))
 
 
-def _escaped(characters: str) -> str:
-    return "".join(rf"\x{{{ord(character):x}}}" for character in characters)
-
-
-def _any_field(body: Body) -> str:
-    inside = rf'[^"\r\n{_escaped(body.delimiter)}]'
-    edge = rf'[^"\r\n{_escaped(body.delimiter + body.padding)}]'
-    return rf'(?:{edge}(?:{inside}*{edge})?|(?:"[^"]*")+)?'
-
-
-def _known_rows(body: Body, columns: Sequence[Evidence]) -> str | None:
-    """A pattern for the blocks that could teach the columns nothing."""
-    if not all(column.is_settled_by_shape for column in columns):
-        return None
-    if sum(len(column.shapes) for column in columns if column.readings) > _MOST_SHAPES:
-        return None
-    fields = []
-    for column in columns:
-        if column.has_values and not column.readings:
-            fields.append(_any_field(body))
-            continue
-        known = {shape: pattern_of(shape) for shape in column.shapes | column.no_value_marks}
-        if any(set(shape) == {"9"} for shape in column.shapes):
-            known["9"] = _SHORT_INTEGER  # Ids grow longer down a file, which teaches nothing.
-        known |= {word: _escaped(word) for word in column.nulls if column.has_values}
-        known = {text: pattern for text, pattern in sorted(known.items()) if '"' not in text}
-        bare = [pattern for text, pattern in known.items() if body.delimiter not in text]
-        quoted = [*known.values(), *([""] if column.needs_cleaning else [])]
-        choices = [*bare, *([f'"(?:{"|".join(quoted)})"'] if quoted else [])]
-        fields.append(f"(?:{'|'.join(choices)})?")
-    return rf"\A(?:{_escaped(body.delimiter).join(fields)}\r?\n)*\z"
-
-
-def _is_known(block: bytes, pattern: str | None, body: Body) -> bool:
-    return pattern is not None and _matches(block, pattern, body)
-
-
-def _matches(block: bytes, pattern: str, body: Body) -> bool:
-    """Whether it matches, and has no blank row that a tidy copy would leave out."""
-    blank = rf'(?:{_escaped(body.delimiter)}|"")*\r?\n'
-    try:
-        holds = pl.Series([block]).cast(pl.String).str.contains
-        return holds(pattern)[0] and (
-            body.is_tidy or not (holds(rf"\A{blank}")[0] or holds(rf"\n{blank}")[0])
-        )
-    except pl.exceptions.PolarsError:  # It is not UTF-8, or has too many columns for a pattern.
+def _glance(block: bytes, body: Body, columns: list[Evidence]) -> bool:
+    """Whether a small file's first rows teach the columns all that the whole of it would."""
+    if len(block) >= FIRST_BLOCK_BYTES:
         return False
+    *lines, rest = block.split(b"\n", ROWS_TO_JUDGE)
+    head = b"\n".join(lines).decode(errors="replace")
+    rows = [line.removesuffix("\r").split(body.delimiter) for line in head.split("\n")]
+    if not rest or '"' in head or any(len(row) != body.width for row in rows):
+        return False
+    taught = [column.snapshot() for column in columns]
+    for column, values in zip(taught, zip(*rows, strict=True), strict=True):
+        column.glance(values)
+    # The whole block tells better which value is the odd one.
+    if any(column.misfit for column in taught) or not _is_known(block, known_rows(body, taught)):
+        return False
+    columns[:] = taught
+    return True
 
 
-def _is_regular(block: bytes, body: Body) -> bool:
-    field = _any_field(body)
-    regular = rf"\A(?:{field}(?:{_escaped(body.delimiter)}{field}){{{body.width - 1}}}\r?\n)*\z"
-    return _matches(block, regular, body)
+def _is_known(block: bytes, rows: Rows | None) -> bool:
+    return rows is not None and rows.match(block)
 
 
 def _learn(block: bytes, body: Body, columns: Sequence[Evidence]) -> None:
-    if not (body.is_tidy or _is_regular(block, body)):
+    if not (body.is_tidy or regular_rows(body).match(block)):
         raise IrregularError
     for column, values in zip(columns, _cells(block, body), strict=True):
         column.learn(values)

@@ -11,7 +11,7 @@ from falaj.steps.csv.layout import Layout
 from falaj.steps.csv.notes import MAX_NOTES, may_be_note, without_notes
 from falaj.steps.csv.records import Cells, Record, read_records
 from falaj.steps.csv.regular_start import RegularStart
-from falaj.steps.csv.survey import Body
+from falaj.steps.csv.row_patterns import Body
 
 
 def write_tidy(

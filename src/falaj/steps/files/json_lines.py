@@ -79,7 +79,9 @@ def _convert(path: Path, stream: BinaryIO, schema: pl.Schema, out: Path) -> Sunk
 
 def _plain_lines(schema: pl.Schema) -> str | None:
     """A pattern for lines with these keys in order and short values, which need no decoding."""
-    if len(schema) > _KEYS_IN_PATTERN or any(dtype.is_nested() for dtype in schema.values()):
+    if not 0 < len(schema) <= _KEYS_IN_PATTERN or any(
+        dtype.is_nested() for dtype in schema.values()
+    ):
         return None
     pairs = (
         f"{pl.escape_regex(json.dumps(key, ensure_ascii=False))}: ?"
@@ -90,11 +92,12 @@ def _plain_lines(schema: pl.Schema) -> str | None:
 
 
 def _require_exact(path: Path, schema: pl.Schema) -> None:
-    decoder, plain_lines = msgspec.json.Decoder(_model(pl.Struct(schema))), _plain_lines(schema)
+    decoder, plain_lines = None, _plain_lines(schema)
     for block in _blocks(path):
         text = pl.Series([block]).cast(pl.String)
         if plain_lines and text.str.contains(plain_lines)[0]:
             continue
+        decoder = decoder or msgspec.json.Decoder(_model(pl.Struct(schema)))
         decoder.decode_lines(block)
         found = text.str.extract_all(_LONG_FRACTION)[0]
         if any("." in n and not isinstance(exact_number(n[1:]), float) for n in found):

@@ -4,10 +4,10 @@ import errno
 import fcntl
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import blake2b
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,9 +16,8 @@ def replace_file(target: Path, write: Callable[[BinaryIO], object]) -> int:
     """Have `write` fill a draft beside the target, put it in place, and return its size."""
     mode = _mode_to_keep(target)
     _make_folder(target.parent)
-    slot, draft = next(
-        (slot, draft) for slot in count() if (draft := _claim(_draft_path(target, slot)))
-    )
+    paths = (_draft_path(target, slot) for slot in count())
+    path, draft = next((path, draft) for path in paths if (draft := _claim(path)))
     with draft:
         try:
             draft.truncate(0)
@@ -28,11 +27,11 @@ def replace_file(target: Path, write: Callable[[BinaryIO], object]) -> int:
             draft.flush()
             os.fsync(draft.fileno())
             size = os.fstat(draft.fileno()).st_size
-            os.replace(_draft_path(target, slot), target)
+            os.replace(path, target)
         except BaseException:
-            _draft_path(target, slot).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
             raise
-    _remove_abandoned(target, slot + 1)
+    _remove_abandoned(paths)
     _sync_folder(target.parent)
     return size
 
@@ -70,11 +69,8 @@ def _claim(path: Path) -> BinaryIO | None:
         os.close(descriptor)
 
 
-def _remove_abandoned(target: Path, first_slot: int) -> None:
-    for slot in count(first_slot):
-        path = _draft_path(target, slot)
-        if not path.exists():
-            return
+def _remove_abandoned(later_drafts: Iterable[Path]) -> None:
+    for path in takewhile(Path.exists, later_drafts):
         with suppress(OSError):  # The target is written, so litter is no reason to fail.
             if draft := _claim(path):
                 with draft:
@@ -82,10 +78,10 @@ def _remove_abandoned(target: Path, first_slot: int) -> None:
 
 
 def _make_folder(folder: Path) -> None:
-    missing = [path for path in (folder, *folder.parents) if not path.exists()]
-    for path in reversed(missing):
-        path.mkdir(exist_ok=True)
-        _sync_folder(path.parent)
+    if not folder.exists():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync_folder(folder.parent)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -67,7 +67,7 @@ def writer_of(value: Any, settings: WriteSettings, ctx: Context) -> tuple[Writer
     frame = frame_of(value, "The value to write")
     if chosen == "parquet":
         return partial(write_parquet, frame), rows
-    return partial(write_csv, frame, settings), rows
+    return partial(write_csv, frame, len(value), settings), rows
 
 
 def write_parquet(frame: pl.LazyFrame, file: BinaryIO) -> None:
@@ -76,25 +76,33 @@ def write_parquet(frame: pl.LazyFrame, file: BinaryIO) -> None:
     frame.select(columns).sink_parquet(file)
 
 
-def write_csv(frame: pl.LazyFrame, settings: WriteSettings, file: BinaryIO) -> None:
+def write_csv(frame: pl.LazyFrame, rows: int, settings: WriteSettings, file: BinaryIO) -> None:
     schema = frame.collect_schema()
     if not schema:
         return
-    headings = pl.Series(schema.names())
-    if settings.escape_formulas:
-        headings = _escaped(headings)
+    headings = schema.names()
+    if settings.escape_formulas and any(re.search(_FORMULA, name) for name in headings):
+        headings = _escaped(pl.Series(headings)).to_list()
+    held = held_if_small(frame, rows)
     columns = []
-    for (name, values), heading in zip(columns_of(frame).items(), headings, strict=True):
-        if not is_plain(schema[name]):
-            values = as_text(values)
-        is_text = schema[name] in (pl.String, pl.Categorical, pl.Enum, pl.Binary)
-        if is_text and settings.escape_formulas:
+    for at, (dtype, heading) in enumerate(zip(schema.dtypes(), headings, strict=True)):
+        values = pl.nth(at) if is_plain(dtype) else as_text(pl.nth(at))
+        is_text = dtype in (pl.String, pl.Categorical, pl.Enum, pl.Binary)
+        if is_text and settings.escape_formulas and _may_be_formula(held, at):
             values = _never_a_formula(values.cast(pl.String))
         columns.append(values.alias(heading))
     separator = settings.delimiter or ("\t" if settings.extension == ".tsv" else ",")
-    frame.select(columns).sink_csv(
+    held.lazy().select(columns).sink_csv(
         file, include_bom=settings.bom, separator=separator, time_format="%H:%M:%S%.f"
     )
+
+
+def _may_be_formula(frame: pl.LazyFrame | pl.DataFrame, at: int) -> bool:
+    """Looking costs less than calling Python from a query, if the column is at hand."""
+    if isinstance(frame, pl.LazyFrame) or (text := frame.to_series(at)).dtype != pl.String:
+        return True
+    all_start_with_letters = str(text.min()) >= "A" and str(text.max()) < "~"
+    return not all_start_with_letters and text.str.contains(_FORMULA).any()
 
 
 def _never_a_formula(text: pl.Expr) -> pl.Expr:
@@ -158,9 +166,10 @@ def _spelled_for_polars(frame: pl.LazyFrame | pl.DataFrame) -> pl.LazyFrame | No
     schema = frame.collect_schema()
     if not schema or not all(map(is_plain, schema.values())):
         return None
-    is_finite = pl.all_horizontal(True, pl.selectors.float().is_finite().all())
-    if not frame.select(is_finite).lazy().collect().item():
-        return None
+    if any(dtype.is_float() for dtype in schema.values()):
+        finite = frame.select(pl.selectors.float().is_finite().all())
+        if not all((finite.collect() if isinstance(finite, pl.LazyFrame) else finite).row(0)):
+            return None
     if not any(dtype in (pl.Datetime, pl.Time) for dtype in schema.values()):
         return frame.lazy()
     return frame.lazy().select(
