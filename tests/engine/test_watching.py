@@ -1,3 +1,4 @@
+import gc
 import threading
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -5,10 +6,11 @@ from decimal import Decimal
 import pytest
 
 from falaj import Engine
-from falaj.engine import watching
+from falaj.engine import replays, watching
 from falaj.engine.replays import Replays
 from falaj.machine import synopsis
 from falaj.worker.loading import Loader
+from falaj.worker.stay import COSTLY_NODES
 from tests.support.steps import PATIENCE, call, document, eventually, fail, for_each, value
 
 
@@ -45,6 +47,24 @@ def test_watched_run_is_replayed_once_and_then_only_caught_up(engine, monkeypatc
     assert engine.run_steps(run, status="pending").total == 0
     assert engine.run_steps(run, within="each").total == 3
     assert engine.output(run, "z") == 2
+
+
+def test_result_that_is_kept_stays_as_it_was_and_one_that_is_dropped_costs_no_replay(
+    engine, monkeypatch
+):
+    items = for_each(list(range(COSTLY_NODES)), {"a": value(1)})
+    steps = {"each": items, "y": value(2, needs="each"), "z": value(3, needs="y")}
+    id = engine.run(document(steps), breaks=["y", "z"]).id
+    kept = engine.get(id)
+    assert kept.inputs == {}
+
+    assert engine.resume(id).steps["y"].status == "completed"
+    assert kept.steps["y"].status == "pending"
+
+    gc.collect()
+    monkeypatch.delattr(replays, "replayed")
+    engine.resume(id)
+    assert engine.output(id, "z") == 3
 
 
 def test_overview_names_a_step_only_while_it_streams(engine):

@@ -38,6 +38,15 @@ def test_yaml_is_published_started_by_name_and_its_output_downloaded(http):
     )
 
 
+def test_minimal_answer_leaves_out_the_steps_and_values(http):
+    started = {"pipeline": document({"a": value()})}
+
+    answer = http.post(f"{API}/runs", json=started, headers={"Prefer": "return=minimal"}).json()
+
+    assert answer.keys() == {"id", "status", "notices"}
+    assert "a" in http.get(f"{API}/runs/{answer['id']}").json()["steps"]
+
+
 def test_cycle_is_refused_with_the_cycle(http):
     cyclic = document({"a": value(needs="c"), "b": value(needs="a"), "c": value(needs="b")})
 

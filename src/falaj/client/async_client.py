@@ -49,11 +49,13 @@ def _remote(
         given = signature.bind(self, *args, **kwargs).arguments
         waits = given.pop("wait", "wait" in signature.parameters)
         sent = await asyncio.to_thread(_as_sent, operation.__name__, given)
-        _, form = await self._transport.call(operation.__name__, sent)
-        result: Any = result_of(form, get_type_hints(operation)["return"], self._downloads)
+        prefer = {"Prefer": "return=minimal"} if waits else {}
+        _, form = await self._transport.call(operation.__name__, sent, headers=prefer)
         if waits:
-            notices, result = result.notices, await self.wait(result.id)
-            result.notices = tuple(dict.fromkeys((*notices, *result.notices)))
+            result: Any = await self.wait(form["id"])
+            result.notices = tuple(dict.fromkeys((*form["notices"], *result.notices)))
+        else:
+            result = result_of(form, get_type_hints(operation)["return"], self._downloads)
         return result  # type: ignore[no-any-return]
 
     return method

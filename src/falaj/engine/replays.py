@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from weakref import WeakSet
 
 from falaj.machine.entries import Entry
 from falaj.machine.fold import apply
@@ -23,30 +24,32 @@ Freeze = Callable[[], Loaded]
 class _Replay:
     def __init__(self, loaded: Loaded, entries: list[Entry]) -> None:
         self.loaded, self._entries = loaded, entries
-        self._is_lent, self._lock = False, threading.Lock()
+        self._lock = threading.Lock()
+        self._loans: WeakSet[Loaded] = WeakSet()
+        """Frozen forms that share its state, for as long as anyone has them."""
+        self._for_good: Loaded | None = None
 
     def move_on(self, row: RunRow, entries: list[Entry]) -> None:
         with self._lock, collector_paused():
             self._entries += entries
-            if entries and self._is_lent:
-                self.loaded, self._is_lent = (
-                    replayed(row, self.loaded.version, self._entries),
-                    False,
-                )
+            if entries and self._loans:
+                self.loaded = replayed(row, self.loaded.version, self._entries)
+                self._loans, self._for_good = WeakSet(), None
                 return
             for entry in entries:
                 apply(self.loaded.state, entry)
             self.loaded = Loaded(row, self.loaded.version, self.loaded.state)
 
-    def freezer(self) -> Freeze:
+    def freezer(self, is_for_good: bool) -> Freeze:
         row, count = self.loaded.row, len(self._entries)
 
         def freeze() -> Loaded:
             with self._lock:
                 version = self.loaded.version
                 if count == len(self._entries):
-                    self._is_lent = True
-                    return Loaded(row, version, self.loaded.state)
+                    self._loans.add(loan := Loaded(row, version, self.loaded.state))
+                    self._for_good = loan if is_for_good else self._for_good
+                    return loan
             return replayed(row, version, self._entries[:count])
 
         return freeze
@@ -70,10 +73,13 @@ class Replays:
 
     async def frozen(self, row: RunRow) -> Loaded:
         """Its state stays as it is, for values that are read later."""
-        return (await self.look(row))[1]()
+        return (await self.look(row, is_for_good=True))[1]()
 
-    async def look(self, row: RunRow) -> tuple[Loaded, Freeze]:
-        """What `current` gives, and the way to freeze it for whoever turns out to need that."""
+    async def look(self, row: RunRow, is_for_good: bool = False) -> tuple[Loaded, Freeze]:
+        """What `current` gives, and the way to freeze it for whoever turns out to need that.
+
+        Unless `is_for_good`, the state stays frozen only while its `Loaded` is kept.
+        """
         kept = self._kept.get(row.id) or _Kept()
         async with kept.turn:
             replay = kept.replay
@@ -85,7 +91,7 @@ class Replays:
                 replay.move_on(row, await self._loader.entries(row, seen))
         if len(replay.loaded.state.nodes) > COSTLY_NODES:
             self._keep(row.id, kept)
-        return replay.loaded, replay.freezer()
+        return replay.loaded, replay.freezer(is_for_good)
 
     def _keep(self, id: str, kept: _Kept) -> None:
         self._drop(id)

@@ -50,7 +50,12 @@ def _parameter(name: str, place: str, schema: Json = _TEXT, description: str = "
     return known | ({"description": description} if description else {})
 
 
-_PREFER = _parameter("Prefer", "header", description="`wait=N` waits up to N seconds for the run.")
+_PREFER = _parameter(
+    "Prefer",
+    "header",
+    description="`wait=N` waits up to N seconds for the run. Without it, `return=minimal` gives "
+    "only the run's `id`, `status` and `notices`.",
+)
 _VISITOR = _json({"$ref": _REFERENCE.format(name="Visitor")})
 _ME = {
     "operationId": "me",

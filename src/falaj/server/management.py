@@ -98,6 +98,8 @@ async def _perform(
         await engine.note(operation, _subject(arguments, result))
     if isinstance(result, Run) and (patience := seconds_to_wait(request, 0)):
         return await run_when_at_rest(engine, request, result.id, patience)
+    if isinstance(result, Run) and "return=minimal" in request.headers.get("Prefer", ""):
+        return answer({"id": result.id, "status": result.status, "notices": result.notices})
     if result is None and operation != "declared_inputs":
         return Response(status_code=204)
     if operation == "variables":

@@ -14,6 +14,7 @@ from falaj.values.table import Table
 
 PREVIEW_ROWS = 10
 
+_AS_IT_IS = frozenset({type(None), str, int, bool})
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
@@ -24,7 +25,7 @@ def is_model(value: object) -> bool:
 
 def to_json(value: Any, special: Callable[[Any], Any] = lambda _: NotImplemented) -> Any:
     """Reduce a value to what `json.dumps` takes. `special` may claim any part first."""
-    if value is None or type(value) in (str, int, bool):
+    if type(value) in _AS_IT_IS:
         return value
     if (claimed := special(value)) is not NotImplemented:
         return claimed
@@ -33,7 +34,12 @@ def to_json(value: Any, special: Callable[[Any], Any] = lambda _: NotImplemented
     if isinstance(value, float):
         return value if math.isfinite(value) else _NOT_FINITE[repr(value)]
     if isinstance(value, Mapping):
-        plain = {_key(key): to_json(item, special) for key, item in value.items()}
+        plain = {
+            key if type(key) is str else _key(key): (
+                item if type(item) in _AS_IT_IS else to_json(item, special)
+            )
+            for key, item in value.items()
+        }
         if len(plain) < len(value):  # Such as 1 and "1", of which neither may be lost.
             return {repr(key): to_json(item, special) for key, item in value.items()}
         return plain

@@ -24,7 +24,7 @@ LogRow = tuple[float, str, int, str, str]
 unpack_logs = msgspec.msgpack.Decoder(list[LogRow]).decode
 
 
-class Loaded(msgspec.Struct):
+class Loaded(msgspec.Struct, eq=False, weakref=True):
     row: RunRow
     version: Version
     state: RunState
