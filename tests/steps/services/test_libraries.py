@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from falaj.contract.errors import RefusedError
 from falaj.steps.microsoft import library_writing
 from tests.support.graph_sites import CHUNK_UNIT
 from tests.support.services import HANG_UP, Refusal, Reply
@@ -213,16 +214,20 @@ def test_a_file_that_stays_locked_says_so(write, graph):
 
 
 def test_a_retry_goes_on_after_the_files_that_were_uploaded(engine, write, graph, tmp_path):
-    for name in "abc":
+    for name in "abcdef":
         (tmp_path / f"{name}.pdf").write_text(name)
-    graph.fail("PUT .*", Refusal(403), skip=1)
+    graph.fail("PUT .*", Refusal(403), skip=2)
+    graph.fail("PUT .*/e.pdf.*", Refusal(403))
     source = {"uses": "file.read", "with": {"path": "*.pdf"}}
 
     done = write(needs={"files": source}, path="In/", if_exists="rename")
 
     assert "403" in done.error
+    with pytest.raises(RefusedError, match="--repeat"):
+        engine.rerun(done.run.id)
+    assert "403" in engine.retry(done.run.id).error.message
     paths = [one["path"] for one in engine.retry(done.run.id).output]
-    assert paths == graph.site.paths == ["In/a.pdf", "In/b.pdf", "In/c.pdf"]
+    assert paths == graph.site.paths == [f"In/{name}.pdf" for name in "abcdef"]
 
 
 @pytest.mark.parametrize(

@@ -41,12 +41,15 @@ async def write(settings: SiteWriteSettings, ctx: Context) -> Item | list[Item]:
     library = await find_library(graph, settings)
     # What an earlier attempt uploaded would now be refused, or be there twice.
     keeps_place = settings.if_exists != "replace"
-    written: dict[str, Item] = (keeps_place and ctx.last_checkpoint) or {}
+    written = await asyncio.to_thread(_noted, ctx) if keeps_place else {}
     for file in files:
         if file.name not in written:
             written[file.name] = await _upload(graph, library, folder, file, settings, ctx)
             if keeps_place and len(written) < len(files):
-                await ctx.checkpoint(written)
+                # A checkpoint tells a rerun that the work has begun. It would be stored whole for
+                # each file, so those after the first are noted as chunks.
+                note = ctx.stream if len(written) > 1 else ctx.checkpoint
+                await note({file.name: written[file.name]})
     results = [written[file.name] for file in files]
     if not keeps_place:  # A rerun writes them again if they are deleted or changed.
         ctx.reads_remote(json.dumps({one["path"]: one["etag"] for one in results}))
@@ -60,6 +63,11 @@ async def is_unchanged(settings: SiteWriteSettings, ctx: Context, stamp: str) ->
         if (await library.entry(split_path(path)) or {}).get("eTag") != etag:
             return False
     return True
+
+
+def _noted(ctx: Context) -> dict[str, Item]:
+    notes = [ctx.last_checkpoint or {}, *ctx.chunks]
+    return {name: item for note in notes for name, item in note.items()}
 
 
 def _named_files(value: Any, path: str) -> list[File]:
