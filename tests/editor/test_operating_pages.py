@@ -115,6 +115,18 @@ def test_gallery_installs_once_it_has_what_it_needs_and_settings_are_kept(server
     assert "signing-secret" not in page.content()
 
 
+def test_gallery_offers_a_form_for_a_missing_connection_but_none_for_an_extra(visit, monkeypatch):
+    monkeypatch.setattr("falaj.contract.extras.is_installed", lambda extra: False)
+    page = visit("gallery")
+
+    page.get_by_label("Search the gallery").fill("meeting_summary")
+
+    needs = page.get_by_role("list", name="Needs").get_by_role("listitem")
+    expect(needs.filter(has_text="the connection model").get_by_role("button")).to_have_count(1)
+    expect(extra := needs.filter(has_text="Needs the extra llm")).to_be_visible()
+    expect(extra.get_by_role("button")).to_have_count(0)
+
+
 def test_page_says_that_it_loads_that_the_server_is_away_and_that_it_is_empty(visit):
     page, held = visit("triggers"), []
     page.route("**/activity?*", lambda request: held.append(request))
