@@ -17,6 +17,8 @@ from random import Random, randrange
 import features_running  # isort: skip  # noqa: F401
 import features_history  # isort: skip  # noqa: F401
 import features_data  # isort: skip  # noqa: F401
+import features_documents  # isort: skip  # noqa: F401
+import features_microsoft  # isort: skip  # noqa: F401
 from interfaces import INTERFACES, Cli, Interface
 from place import Place
 from trial import FEATURES, Feature, Trial

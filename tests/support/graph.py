@@ -90,14 +90,14 @@ class FakeGraph(FakeService):
         if len(request.body) > 4 << 20:
             raise Refusal(413, "RequestEntityTooLarge", "The request is too large.")
 
-    def page(self, request, items, size=None, last=None):
-        """`last` is what the last page has in place of a next link."""
+    def page(self, request, items, size=None, last=None, show=dict):
+        """`last` is what the last page has in place of a next link. `show` makes each entry."""
         query = request.query
         start, is_gap = int(query.get("$skiptoken", 0)), query.pop("gap", None)
         end = start if is_gap else start + min(int(query.get("$top", size or 200)), self.page_size)
         following = urlencode({**query, "$skiptoken": end, **({} if is_gap else {"gap": 1})})
         more = {"@odata.nextLink": f"{self.url}{request.path}?{following}"}
-        return {"value": items[start:end], **(more if items[end:] else last or {})}
+        return {"value": [*map(show, items[start:end])], **(more if items[end:] else last or {})}
 
     def link(self, answer):
         """A short-lived address at which `answer` takes requests."""

@@ -66,7 +66,7 @@ def _not_found():
 class FakeMailbox:
     def __init__(self, graph):
         self._graph, self._changes, self._departures = graph, count(1), []
-        self.messages, self.sent = [], []
+        self._by_number, self.sent = {}, []
         self.delta_cap, self._epoch, self._rounds = 5000, 0, []
         self._well_known = {
             "inbox": "Posteingang",
@@ -134,7 +134,7 @@ class FakeMailbox:
         with self._graph.lock:
             mail = Mail(next(self._changes), self._folder(folder), fields, attachments)
             mail.changed_at = mail.arrived_at = mail.number
-            self.messages.append(mail)
+            self._by_number[mail.number] = mail
         return mail
 
     def mark(self, mail, is_read):
@@ -147,18 +147,23 @@ class FakeMailbox:
 
     def delete(self, mail):
         self.move(mail, None)
-        self.messages.remove(mail)
+        del self._by_number[mail.number]
         return Reply(status=204)
 
     def expire_deltas(self):
         self._epoch += 1
 
     @property
+    def messages(self):
+        return list(self._by_number.values())
+
+    @property
     def drafts(self):
         return self._in("drafts")
 
     def _in(self, folder):
-        return [mail for mail in self.messages if mail.folder == self._folder(folder)]
+        id = self._folder(folder)
+        return [mail for mail in self.messages if mail.folder == id]
 
     def _folder(self, id):
         id = f"id-{id}=" if id in self._well_known else id
@@ -178,9 +183,10 @@ class FakeMailbox:
         return f"AAk-{mail.number:06}_=" if is_immutable else f"AAM-{mail.number}-{mail.moves}="
 
     def _mail(self, id):
-        for mail in self.messages:
-            if id in (f"AAk-{mail.number:06}_=", f"AAM-{mail.number}-{mail.moves}="):
-                return mail
+        number = re.match(r"AA[kM]-(\d+)", id)
+        mail = number and self._by_number.get(int(number[1]))
+        if mail and id in (f"AAk-{mail.number:06}_=", f"AAM-{mail.number}-{mail.moves}="):
+            return mail
         raise _not_found()
 
     def _whole(self, mail):
@@ -217,7 +223,7 @@ class FakeMailbox:
             raise Refusal(400, "BadRequest", "$top is from 1 to 1000.")
         mails = self._filtered(self._in(folder), query.get("$filter"))
         mails.sort(key=lambda mail: mail.fields["receivedDateTime"], reverse=direction != "")
-        return self._graph.page(request, [self._shown(request, m, query) for m in mails], 10)
+        return self._graph.page(request, mails, 10, show=lambda m: self._shown(request, m, query))
 
     def _delta(self, request, folder):
         """A round is worked out at its first request, and its links name it."""

@@ -123,8 +123,8 @@ class FakeSite:
     def _children(self, request, library, folder):
         if not (names := self._names_in(library, folder)) and folder:
             raise _not_found()
-        entries = [self._entry(library, f"{folder}/{name}".lstrip("/")) for name in names]
-        return self._graph.page(request, entries)
+        paths = [f"{folder}/{name}".lstrip("/") for name in names]
+        return self._graph.page(request, paths, show=lambda path: self._entry(library, path))
 
     def _download(self, _request, _library, id):
         for file in self._files.values():
@@ -225,7 +225,7 @@ class FakeList:
                 raise Refusal(400, "invalidRequest", "The field is not indexed, or is not valid.")
             wanted = test[2].replace("''", "'").lower()
             ids = [id for id in ids if self.items[id].get(test[1], "").lower() == wanted]
-        return self._graph.page(request, [self._shown(id, names) for id in ids])
+        return self._graph.page(request, ids, show=lambda id: self._shown(id, names))
 
     def _shown(self, id, names):
         values = {name: self._value(id, name) for name in names}

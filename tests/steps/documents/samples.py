@@ -69,7 +69,7 @@ def word(body):
     return out.getvalue()
 
 
-def slides(*titles):
+def slides(*titles, notes="Say {}"):
     """None makes a slide with only a picture."""
     deck, out = pptx.Presentation(), io.BytesIO()
     for title in titles:
@@ -80,6 +80,6 @@ def slides(*titles):
             slide.shapes.add_picture(picture, 0, 0)
         else:
             slide.shapes.title.text = title
-            slide.notes_slide.notes_text_frame.text = f"Say {title}"
+            slide.notes_slide.notes_text_frame.text = notes.format(title)
     deck.save(out)
     return out.getvalue()
