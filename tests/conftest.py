@@ -9,6 +9,7 @@ from falaj import Engine, Pipeline
 from falaj.contract.clock import MovableClock
 from falaj.storage import migrate
 from tests.support.postgres import PostgresServer, find_programs
+import asyncpg
 
 settings.register_profile(
     "seeded",
@@ -71,16 +72,18 @@ def postgres_server():
 
 
 @pytest.fixture(scope="session")
-def postgres_template(postgres_server, tmp_path_factory):
+def postgres_template(postgres_server):
     url = postgres_server.new_database()
-    Engine(url, home=tmp_path_factory.mktemp("template"), work="own").close()
+    migrate.migrate_postgres(lambda: asyncpg.connect(url), "the template")
     return url.rpartition("/")[2]
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def database(request, tmp_path):
+def database(request, tmp_path, sqlite_template):
     """The URL of a new database of each kind."""
     if request.param == "sqlite":
+        if not is_about_storage(request):
+            shutil.copyfile(sqlite_template, tmp_path / "falaj.db")
         yield f"sqlite:///{tmp_path / 'falaj.db'}"
         return
     fixture = request.getfixturevalue

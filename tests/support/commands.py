@@ -38,4 +38,5 @@ def run_here(*arguments, tty=False):
 
 def prepare_home(home):
     """Here the tables are copied. A new process would spend half its time on making them."""
-    Engine(home=home, work=False).close()
+    with Engine(home=home):
+        assert (home / "falaj.db").exists()
