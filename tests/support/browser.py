@@ -12,6 +12,13 @@ WEB = Path(__file__).parents[2] / "web"
 AXE = WEB / "node_modules/axe-core/axe.min.js"
 WIDE, NARROW = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
 _NO_CALLS_HOME = ["--disable-quic", "--disable-background-networking", "--disable-sync"]
+# Each new window would load the address bar's menus and a spare process, which cost as much as
+# the page. Naming any features replaces Playwright's list, so the rest are from that.
+_FEATURES_OFF = """
+    WebUIOmniboxPopup WebUIOmniboxAimPopup SpareRendererForSitePerProcess
+    AimEnabled LensOverlay MediaRouter NetworkTimeServiceQuerying OptimizationHints
+    PreconnectToSearch DestroyProfileOnBrowserClose HttpsUpgrades PaintHolding
+"""
 
 
 def missing_tool():
@@ -35,7 +42,8 @@ def chromium():
 
     with sync_playwright() as playwright:
         program = shutil.which("chromium")
-        with playwright.chromium.launch(executable_path=program, args=_NO_CALLS_HOME) as browser:
+        flags = [*_NO_CALLS_HOME, f"--disable-features={','.join(_FEATURES_OFF.split())}"]
+        with playwright.chromium.launch(executable_path=program, args=flags) as browser:
             yield browser
 
 
