@@ -1,15 +1,19 @@
 import gc
 import os
 import shutil
+from contextlib import ExitStack
 
+import asyncpg
 import pytest
 from hypothesis import HealthCheck, settings
 
 from falaj import Engine, Pipeline
 from falaj.contract.clock import MovableClock
 from falaj.storage import migrate
+from tests.support.gate import Gate
 from tests.support.postgres import PostgresServer, find_programs
-import asyncpg
+from tests.support.programs import program, skip_for_lack
+from tests.support.project import Project
 
 settings.register_profile(
     "seeded",
@@ -21,16 +25,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection():
+    """Importing the libraries and tests makes many objects, and hardly any garbage."""
+    gc.disable()
+
+
 def pytest_collection_finish():
     """Every full collection of garbage would otherwise walk all the libraries and tests."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(10_000)
+    gc.enable()
 
 
-def is_about_storage(request):
+def is_about_opening(request):
     """These make their tables as a user's first command does. The others start from a copy."""
-    return request.path.parent.name in ("storage", "stored")
+    return request.path.match("storage/test_opening.py")
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +55,7 @@ def _tables_are_copied(request, sqlite_template, monkeypatch):
     really_migrate = migrate.migrate_sqlite
 
     def copy_or_migrate(path):
-        if path.stat().st_size or is_about_storage(request):
+        if path.stat().st_size or is_about_opening(request):
             really_migrate(path)
         else:
             shutil.copyfile(sqlite_template, path)
@@ -63,8 +73,7 @@ def _no_outside_settings(monkeypatch):
 def postgres_server():
     programs = find_programs()
     if programs is None:
-        missing = pytest.fail if os.environ.get("CI") else pytest.skip
-        missing("PostgreSQL's initdb is not installed")
+        skip_for_lack("PostgreSQL's initdb is not installed")
     server = PostgresServer(programs)
     server.start()
     yield server
@@ -82,12 +91,12 @@ def postgres_template(postgres_server):
 def database(request, tmp_path, sqlite_template):
     """The URL of a new database of each kind."""
     if request.param == "sqlite":
-        if not is_about_storage(request):
+        if not is_about_opening(request):
             shutil.copyfile(sqlite_template, tmp_path / "falaj.db")
         yield f"sqlite:///{tmp_path / 'falaj.db'}"
         return
     fixture = request.getfixturevalue
-    like = "template1" if is_about_storage(request) else fixture("postgres_template")
+    like = "template1" if is_about_opening(request) else fixture("postgres_template")
     with fixture("postgres_server").passing_database(like) as url:
         yield url
 
@@ -101,6 +110,21 @@ def clock():
 def engine(tmp_path, clock):
     with Engine(home=tmp_path / ".falaj", clock=clock) as opened:
         yield opened
+
+
+@pytest.fixture
+def open_engine(database, tmp_path, clock):
+    """Opens engines that share one database, of each kind in turn."""
+    with ExitStack() as opened:
+        yield lambda **keys: opened.enter_context(
+            Engine(database, home=tmp_path / ".falaj", clock=clock, **keys)
+        )
+
+
+@pytest.fixture
+def long_leases(monkeypatch):
+    """So that a jump of the clock does not look like a crash."""
+    monkeypatch.setenv("FALAJ_LEASE", "3650d")
 
 
 @pytest.fixture
@@ -120,3 +144,33 @@ def run_steps(engine, tmp_path):
         return engine.run(Pipeline.from_dict(document, folder=tmp_path), given)
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def gate():
+    made = Gate()
+    yield made
+    made.open()
+
+
+@pytest.fixture
+def bubblewrap():
+    program("bwrap", "bubblewrap")
+
+
+@pytest.fixture
+def connected(engine, monkeypatch):
+    """Starts the stand-in for a service, with a connection to it. Waits for it take no time."""
+
+    def start(service):
+        started.enter_context(service).connect(engine)
+        service.pass_time_in_waits(monkeypatch)
+        return service
+
+    with ExitStack() as started:
+        yield start

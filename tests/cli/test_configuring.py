@@ -70,3 +70,10 @@ def test_prune_removes_only_runs_that_ended_long_enough_ago(falaj, document):
     assert falaj("prune", "--older-than", "soon").status == 2
     assert falaj("prune", "--older-than", "0s").out.startswith("Pruned 1 run,")
     assert falaj("resume", paused).status == 0
+
+
+def test_age_with_no_unit_prunes_nothing(falaj, document):
+    falaj("run", document({"n": {"value": 1}}))
+
+    assert "needs a unit, as in 0.001d" in falaj("prune", "--older-than", "0.001").err
+    assert falaj("prune", "--older-than", "0", "--json").json["runs"] == 1

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from falaj.cli.app import app
 from falaj.contract.step_type import all_step_types
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 ROUTED = {
     "left": {"value": 1},
     "right": {"value": 2},
@@ -32,7 +32,7 @@ def test_help_and_check_import_nothing_heavy():
     assert "falaj.definition.pipeline" in for_check and not for_check & heavy
 
 
-def test_version(falaj):
+def test_version_is_the_installed_one(falaj):
     assert falaj("--version").out == f"falaj {version('falaj')}\n"
 
 

@@ -193,10 +193,3 @@ def test_typed_number_is_never_rounded(falaj, document, kind, typed, seen):
     file = document({"n": {"value": value}}, inputs={"n": {"type": kind}})
 
     assert falaj("run", file, "-i", f"n={typed}", "--json").json["output"] == f"{seen}."
-
-
-def test_age_with_no_unit_prunes_nothing(falaj, document):
-    falaj("run", document({"n": {"value": 1}}))
-
-    assert "needs a unit, as in 0.001d" in falaj("prune", "--older-than", "0.001").err
-    assert falaj("prune", "--older-than", "0", "--json").json["runs"] == 1

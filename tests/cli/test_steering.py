@@ -1,10 +1,7 @@
 import os
 import re
 import shlex
-import signal
 from pathlib import Path
-
-from tests.cli.test_watching import until_watching
 
 FORM = {"type": "object", "properties": {"limit": {"type": "integer"}}, "required": ["limit"]}
 ASK = {"uses": "approval", "with": {"message": "Go [b]on\x1b?"}}
@@ -175,14 +172,3 @@ def test_graph_draws_waits_and_compensations(falaj, document):
 
     assert re.search(r"↶ compensate +call(.|\n)*waits for paid", falaj("graph", file).out)
     assert 's0 -.-|"compensate"| s0u' in falaj("graph", file, "--mermaid").out
-
-
-def test_watch_cancels_the_paused_run_that_it_replaces(falaj, document, spawn):
-    process = spawn("run", document({"a": {"value": 1}}), "--watch", "--break", "a")
-    until_watching(process)
-    document({"a": {"value": 22}})
-    until_watching(process)
-    process.send_signal(signal.SIGINT)
-    process.finish()
-
-    assert [run["status"] for run in falaj("runs", "--json").json] == ["paused", "cancelled"]

@@ -51,3 +51,14 @@ def test_watch_reruns_on_each_save_and_survives_faults(spawn, document):
 def test_watch_refuses_what_it_cannot_do(falaj, document):
     assert falaj("run", "absent.yaml", "--watch").status == 2
     assert falaj("run", document({"a": {"value": 1}}), "--watch", "--detach").status == 2
+
+
+def test_watch_cancels_the_paused_run_that_it_replaces(falaj, document, spawn):
+    process = spawn("run", document({"a": {"value": 1}}), "--watch", "--break", "a")
+    until_watching(process)
+    document({"a": {"value": 22}})
+    until_watching(process)
+    process.send_signal(signal.SIGINT)
+    process.finish()
+
+    assert [run["status"] for run in falaj("runs", "--json").json] == ["paused", "cancelled"]

@@ -1,13 +1,12 @@
-from pathlib import Path
-
 import pytest
 from jsonschema import Draft7Validator
 
 from falaj import DefinitionError, Pipeline, gallery
 from falaj.definition.document_schema import document_schema
+from tests.support.paths import ROOT
 from tests.support.steps import document, for_each, router, value
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*/*.yaml"))
+EXAMPLES = sorted((ROOT / "examples").glob("*/*.yaml"))
 EXAMPLES = [path for path in EXAMPLES if "\nsteps:" in path.read_text()]
 
 
@@ -33,7 +32,7 @@ def test_shorthands_and_templates_meet_it(validator):
     }
     written = document(steps, label=2, retention="7d", defaults={"retry": 2})
 
-    validator.validate(Pipeline.from_dict(written).to_dict())
+    assert list(validator.iter_errors(Pipeline.from_dict(written).to_dict())) == []
 
 
 @pytest.mark.parametrize(

@@ -61,15 +61,6 @@ def test_chain_of_twenty_thousand_steps_is_checked_to_its_end():
     assert "steps.aside, which is not one of its ancestors" in problem.message
 
 
-def test_very_long_cycle_is_shown_shortened():
-    with pytest.raises(DefinitionError, match="cycle") as raised:
-        Pipeline.from_dict(
-            document({f"s{n}": value(needs=f"s{(n + 1) % 3000}") for n in range(3000)})
-        )
-
-    assert len(str(raised.value)) < 1000
-
-
 def test_checking_stops_after_a_readable_number_of_problems():
     with pytest.raises(DefinitionError, match="Checking stopped") as raised:
         Pipeline.from_dict(document({f"s{n}": {"uses": "vaule"} for n in range(2000)}))

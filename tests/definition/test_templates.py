@@ -143,11 +143,9 @@ def test_templated_setting_of_the_wrong_type_fails_once_rendered(run_steps):
     assert run.steps["each"].attempts == 1
 
 
-def test_template_in_a_key_is_rendered_or_refused_but_never_ignored(render):
-    try:
-        assert render({"{{ inputs.digits }}": 1}).output == {"007": 1}
-    except DefinitionError as error:
-        assert "key" in str(error)
+def test_template_in_a_key_is_refused_rather_than_ignored(render):
+    with pytest.raises(DefinitionError, match="key"):
+        render({"{{ inputs.digits }}": 1})
 
 
 @pytest.mark.parametrize(

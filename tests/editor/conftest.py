@@ -1,10 +1,10 @@
-import os
 from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import WIDE, build_if_stale, chromium, missing_tool, sign_in
+from tests.support.programs import skip_for_lack
 
 PATIENCE_MS = 15_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -14,7 +14,7 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="module")
 def browser():
     if missing := missing_tool():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
+        skip_for_lack(missing)
     build_if_stale()
     with chromium() as opened:
         yield opened

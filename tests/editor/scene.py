@@ -1,8 +1,7 @@
 """A workspace with something to show on every page, and short ways to use those pages."""
 
-from pathlib import Path
+from tests.support.paths import EXAMPLES
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 ARABIC = "هل نرد المبلغ للعميل في مسقط (الطلب 1042)؟"
 MARKUP = '<img src="x" onerror="alert(1)">'
 

@@ -3,7 +3,7 @@
 import pytest
 
 from falaj import FalajError, NotFoundError, RefusedError
-from tests.engine.project import Project, give, waits
+from tests.support.project import give, waits
 from tests.support.steps import call, for_each, statuses
 
 CHAIN = {
@@ -12,11 +12,6 @@ CHAIN = {
     "c": give("{{ data + 1 }}", needs="b"),
 }
 BLOCK = {"each": for_each([1, 2], {"x": give("{{ item }}"), "y": give("{{ -data }}", needs="x")})}
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
 
 
 def test_paused_run_survives_a_restart_and_repeats_nothing(open_engine, project):

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from falaj import FalajError, InputError
-from tests.engine.project import Project, fail_until_allowed, give
+from tests.support.project import fail_until_allowed, give
 from tests.support.steps import call, for_each, router, statuses
 
 CHAIN = {
@@ -28,11 +28,6 @@ def model(): return Order(day=date.min)
 def rows(data): return data.rows()
 def day(data): return data.day
 """
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
 
 
 @pytest.fixture

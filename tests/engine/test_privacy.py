@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from falaj import DefinitionError, Engine, FalajError
-from tests.engine.project import Project, give
+from tests.support.project import Project, give
 from tests.support.steps import call, for_each, python, router, value
 
 CANARY = "canary/7f3a+Qz9 x&kestrel"

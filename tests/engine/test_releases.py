@@ -1,20 +1,12 @@
 import pytest
 
-from falaj import Engine, NotFoundError, Pipeline, RefusedError
+from falaj import NotFoundError, Pipeline, RefusedError
 from tests.support.steps import document, value
 
 
 @pytest.fixture
-def place(database, tmp_path, clock):
-    opened = []
-
-    def place(environment="development"):
-        opened.append(Engine(database, home=tmp_path, clock=clock, environment=environment))
-        return opened[-1]
-
-    yield place
-    for engine in opened:
-        engine.close()
+def place(open_engine):
+    return lambda environment="development": open_engine(environment=environment)
 
 
 def giving(output, **keys):

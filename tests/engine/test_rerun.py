@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from falaj import FalajError, InputError
-from tests.engine.project import Project, fail_until_allowed, give
+from tests.support.project import Project, fail_until_allowed, give
 from tests.support.steps import call, for_each, router, value
 
 CHAIN = {
@@ -20,11 +20,6 @@ def read(ctx):
     note(ctx)
     return sorted(file.read_text() for file in ctx.folder.glob("*.txt"))
 """
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
 
 
 @pytest.fixture

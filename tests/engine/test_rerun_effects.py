@@ -3,17 +3,12 @@
 import pytest
 
 from falaj import Pipeline, RefusedError
-from tests.engine.project import Project, fail_until_allowed, give, waits
 from tests.support.gate import Gate
+from tests.support.project import fail_until_allowed, give, waits
 from tests.support.steps import for_each, value
 
 SEND = {"text": give("{{ inputs.text }}"), "send": give("{{ data }}", needs="text", effect="once")}
 SEND_EACH = {"each": for_each("{{ inputs.to }}", {"send": give("{{ item }}", effect="once")})}
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
 
 
 @pytest.fixture
@@ -85,10 +80,7 @@ def test_effect_done_by_a_rerun_is_not_done_again_by_retrying_the_first_run(engi
     failed = engine.run(project.save(steps))
     project.allow()
     engine.rerun(failed)
-    try:
-        engine.retry(failed)
-    except RefusedError as error:
-        assert "send" in str(error)
+    assert engine.retry(failed).steps["send"].reused
 
     assert project.calls().count("send") == 1
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.engine.project import Project
+from tests.support.project import Project
 from tests.support.steps import call
 
 MODELS = """
@@ -42,7 +42,7 @@ SEEN = "datetime.date(2024, 2, 29) Decimal('1.50') s"
     [
         (MODELS, "True"),
         (MODELS.replace("day: date", "day: date\n    note: str = ''"), "True"),
-        (MODELS.replace("price: Decimal", "cost: int"), ""),
+        (MODELS.replace("price: Decimal", "cost: int"), "True"),
         (None, "False"),
     ],
     ids=["unchanged", "field added", "field replaced", "gone"],
@@ -58,7 +58,7 @@ def test_stored_fields_keep_their_types_whatever_became_of_the_class(
     (tmp_path / "models.py").unlink()
     project.write({"models.py": models} if models else {})
 
-    assert project.python("-c", RESUME).startswith(f"{SEEN} {has_methods}")
+    assert project.python("-c", RESUME) == f"{SEEN} {has_methods}"
 
 
 def test_step_that_calls_an_edited_method_of_its_data_runs_again(engine, tmp_path):

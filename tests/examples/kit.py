@@ -1,11 +1,10 @@
 import re
 import shlex
 import shutil
-from pathlib import Path
 
 from tests.support.commands import run_here
+from tests.support.paths import EXAMPLES
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 _MADE_BY_RUNNING = (".falaj", "out", "parts", "invoices.yaml", "__pycache__", "dist")
 
 

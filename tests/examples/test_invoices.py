@@ -14,11 +14,11 @@ import pytest
 
 from falaj import Engine
 from falaj.contract.clock import Clock
-from tests.examples.kit import EXAMPLES
 from tests.steps.documents.samples import pdf
 from tests.support.graph import FakeGraph
+from tests.support.http_server import HANG_UP
 from tests.support.models import FakeModel, Say
-from tests.support.services import HANG_UP
+from tests.support.paths import EXAMPLES
 from tests.support.serving import ended_runs
 from tests.support.steps import PATIENCE, eventually
 from tests.support.whatsapp import FakeWhatsApp

@@ -14,9 +14,8 @@ RECONCILED = {"report": f"{FOLDER}/Reconciled.xlsx", "unreconciled": []}
 
 
 def test_one_workbook_is_corrected_and_read_again_and_the_pipeline_promoted(
-    example, clock, monkeypatch
+    example, clock, long_leases
 ):
-    monkeypatch.setenv("FALAJ_LEASE", "365d")  # A jump of the clock is no crash.
     with FakeGraph() as test_site, FakeGraph() as real_site, Engine(work=False) as engine:
         test_site.connect(engine)
         example.run("run")

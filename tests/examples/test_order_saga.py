@@ -6,7 +6,7 @@ from base64 import b64encode
 import pytest
 
 from falaj.testing import Harness
-from tests.examples.kit import EXAMPLES
+from tests.support.paths import EXAMPLES
 from tests.support.serving import served
 
 NAME = "order-saga"

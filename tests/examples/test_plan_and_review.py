@@ -6,8 +6,8 @@ import pytest
 
 from falaj import Engine, Pipeline
 from falaj.testing import Harness
-from tests.examples.kit import EXAMPLES
 from tests.support.models import FakeModel, Say, use
+from tests.support.paths import EXAMPLES
 
 NAME = "plan-and-review"
 TASKS = ["costs", "history", "risks"]

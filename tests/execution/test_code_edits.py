@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.engine.project import Project
 from tests.support.steps import call, python
 
 MAIN = "def f(): return "
@@ -86,11 +85,6 @@ CASES = {
         "def f(): return M().n"
     },
 }
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
 
 
 def with_number(files, number):

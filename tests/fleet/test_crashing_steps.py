@@ -1,7 +1,5 @@
 """A step that takes its process down fails its own run, beside others that are in mid-step."""
 
-import asyncio
-
 import pytest
 
 from tests.fleet import checks
@@ -16,9 +14,7 @@ def crash_beside(calm_fleet, postgres_server):
     """With one worker, so that the bystander cannot be anywhere else."""
 
     async def crash(kind, bystander):
-        client, workers = await calm_fleet(
-            await asyncio.to_thread(postgres_server.new_database), size=1
-        )
+        client, workers = await calm_fleet(postgres_server.new_database(), size=1)
         held = await client.hold(bystander)
         crashing = await client.start(kind)
         await until(lambda: client.has_ended(crashing), "the crashing run has ended")

@@ -1,7 +1,5 @@
 """The proxy cuts where it says that it does."""
 
-import asyncio
-
 import asyncpg
 import pytest
 
@@ -29,7 +27,7 @@ async def in_a_transaction(connection, note):
     ("moment", "stored"), [(proxy.BEFORE, [1]), (proxy.AFTER, [1, 2]), (proxy.LATE, [1, 2])]
 )
 async def test_sender_cannot_tell_whether_its_commit_landed(postgres_server, write, moment, stored):
-    url = await asyncio.to_thread(postgres_server.new_database)
+    url = postgres_server.new_database()
     direct = await asyncpg.connect(url)
     await direct.execute("CREATE TABLE notes (note integer)")
 

@@ -41,7 +41,7 @@ async def carry_out(plan, folder, postgres_programs):
         server = PostgresServer(postgres_programs)
         server.start()
         stack.callback(server.remove)
-        url = await asyncio.to_thread(server.new_database)
+        url = server.new_database()
         witness, cutter = Witness(url), await stack.enter_async_context(Proxy(server.port))
 
         async def url_for(role):

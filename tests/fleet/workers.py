@@ -7,13 +7,11 @@ import subprocess
 import sys
 from contextlib import suppress
 from itertools import count
-from pathlib import Path
 
 from tests.fleet import altered_worker
 from tests.fleet.ledger import WORKER_NAME
 from tests.fleet.waiting import until
-
-ROOT = Path(__file__).parents[2]
+from tests.support.paths import ROOT
 
 
 def command_environment(folder, database):

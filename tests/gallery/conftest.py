@@ -3,35 +3,16 @@ from contextlib import closing
 
 import pytest
 
-from falaj import Engine
 from tests.support.github import FakeGitHub
 from tests.support.graph import FakeGraph
 from tests.support.models import FakeModel
 from tests.support.serving import ended_runs
 from tests.support.steps import eventually
-from tests.trust.conftest import bubblewrap
-
-__all__ = ["bubblewrap"]
 
 
 @pytest.fixture(autouse=True)
-def _long_leases(monkeypatch):
-    monkeypatch.setenv("FALAJ_LEASE", "3650d")  # A jump of the clock must not look like a crash.
-
-
-@pytest.fixture
-def engine(_long_leases, tmp_path, clock):
-    with Engine(home=tmp_path / ".falaj", clock=clock) as opened:
-        yield opened
-
-
-@pytest.fixture
-def github(engine, monkeypatch):
-    with FakeGitHub() as fake:
-        fake.connect(engine)
-        fake.pass_time_in_waits(monkeypatch)
-        fake.archives_url = f"{fake.url}/_codeload"
-        yield fake
+def _clock_may_jump(long_leases):
+    """Used by itself, it is set before any engine opens."""
 
 
 @pytest.fixture
@@ -43,15 +24,6 @@ def shop(github):
 def model(engine):
     with FakeModel() as fake:
         fake.connect(engine)
-        yield fake
-
-
-@pytest.fixture
-def graph(engine, monkeypatch):
-    with FakeGraph() as fake:
-        fake.connect(engine)
-        fake.pass_time_in_waits(monkeypatch)
-        fake.links_url = fake.url
         yield fake
 
 
@@ -98,3 +70,17 @@ def tick(engine, clock):
         return ended_runs(engine, name, before + 1)[-1]
 
     return tick
+
+
+@pytest.fixture
+def github(connected):
+    github = connected(FakeGitHub())
+    github.archives_url = f"{github.url}/_codeload"
+    return github
+
+
+@pytest.fixture
+def graph(connected):
+    graph = connected(FakeGraph())
+    graph.links_url = graph.url
+    return graph

@@ -6,11 +6,10 @@ import pytest
 
 from falaj import Engine, ForbiddenError, Pipeline, RefusedError, gallery
 from falaj.engine.installing import Installing
-from tests.cli.conftest import falaj
 from tests.gallery.kit import about, output
+from tests.support.commands import run_here as falaj
+from tests.support.paths import ROOT
 from tests.support.steps import document, value
-
-__all__ = ["falaj"]
 
 NAME = "pr_merged_cleanup"
 
@@ -123,7 +122,7 @@ def test_only_an_editor_installs(server):
         server.client("operator").install("meeting_summary")
 
 
-def test_commands_show_what_is_lacking_and_what_is_off(falaj, tmp_path, monkeypatch, release):
+def test_commands_show_what_is_lacking_and_what_is_off(tmp_path, monkeypatch, release):
     monkeypatch.chdir(tmp_path)
     assert "lacks: connection github, variable repositories" in falaj("gallery", "list").out
     assert not (tmp_path / ".falaj").exists()
@@ -140,10 +139,10 @@ def test_commands_show_what_is_lacking_and_what_is_off(falaj, tmp_path, monkeypa
     assert falaj("gallery", "list", "--json").json[1]["standing"] == "installed"
 
 
-def test_every_template_can_be_written_out_in_one_folder(falaj, tmp_path, monkeypatch):
+def test_every_template_can_be_written_out_in_one_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("falaj.definition.document_schema.document_schema", dict)
-    manual = (Path(__file__).parents[2] / "docs/gallery.md").read_text()
+    manual = (ROOT / "docs/gallery.md").read_text()
 
     for name in gallery.template_names():
         path = falaj("new", "pipeline", f"flows/my_{name}", "--template", name, "--json").json[
@@ -161,7 +160,7 @@ def test_every_template_can_be_written_out_in_one_folder(falaj, tmp_path, monkey
     assert Path("flows/parts/find_own.yaml").read_text() == "mine"
 
 
-def test_written_template_runs_from_a_shell(falaj, tmp_path, monkeypatch, engine, shop, model):
+def test_written_template_runs_from_a_shell(tmp_path, monkeypatch, engine, shop, model):
     monkeypatch.chdir(tmp_path)
     model.answer, pull = {"findings": []}, shop.add_pull()
     falaj("new", "pipeline", "review", "--template", "cross_review")

@@ -8,8 +8,8 @@ from falaj import FalajError
 from tests.gallery.kit import output
 from tests.steps.documents.samples import pdf
 from tests.steps.tabular.workbooks import workbook
-from tests.steps.web.server import Reply, Server
 from tests.support.graph_mail import Attachment
+from tests.support.http_server import Reply, Server
 from tests.support.models import Say
 
 SUMMARY = {

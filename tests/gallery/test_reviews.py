@@ -184,7 +184,7 @@ def test_pre_merge_gate_merges_nothing_that_changed_since(engine, github, shop, 
     run = engine.approve(waiting.id)
 
     assert (run.status, pull["merged"]) == ("failed", False)
-    assert "changed after its review" in run.error.message or "409" in run.error.message
+    assert ("409" if "last moment" in change else "changed after its review") in run.error.message
 
 
 def test_external_pr_welcome_greets_once_also_when_run_again_by_hand(engine, shop, emit):

@@ -5,7 +5,8 @@ import re
 from datetime import UTC, datetime
 
 from tests.gallery.kit import HOSTILE, about, assert_inert, output
-from tests.support.models import Failure, Say
+from tests.support.model_rules import Failure
+from tests.support.models import Say
 
 
 def entry(kind, text):

@@ -1,10 +1,10 @@
 """The manual's pages, and the blocks of code on them."""
 
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.support.paths import DOCS, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((DOCS).glob("*.md"))]
 
 
 def text_of(page):

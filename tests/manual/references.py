@@ -6,9 +6,8 @@ from typing import get_args
 from falaj.cli.commands import parser_for
 from falaj.cli.contents import SECTIONS
 from falaj.contract import settings
-from tests.manual.pages import ROOT
+from tests.support.paths import DOCS
 
-DOCS = ROOT / "docs"
 REMAKE = "python -m tests.manual.references"
 SHARED = ("--json", "--workspace", "--env")
 

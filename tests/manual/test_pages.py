@@ -8,7 +8,8 @@ import pytest
 
 from falaj import Pipeline
 from tests.manual import references
-from tests.manual.pages import PAGES, ROOT, blocks_of, lines_of, text_of
+from tests.manual.pages import PAGES, blocks_of, lines_of, text_of
+from tests.support.paths import ROOT
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 

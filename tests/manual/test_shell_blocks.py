@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from falaj.cli.main import execute
-from tests.manual.pages import ROOT, blocks_of, lines_of
+from tests.manual.pages import blocks_of, lines_of
+from tests.support.paths import ROOT
 
 FOLLOWED = (
     "README cli comparing-and-exporting databases microsoft privacy server triggers web whatsapp"

@@ -7,7 +7,8 @@ import shutil
 from pathlib import Path
 
 from falaj.cli.main import execute
-from tests.manual.pages import ROOT, blocks_of
+from tests.manual.pages import blocks_of
+from tests.support.paths import ROOT
 
 
 def type_in(command, monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 
 from falaj import AsyncEngine
-from tests.support.gates import opened_gates
+from tests.properties.gates import opened_gates
 
 
 @pytest.fixture
@@ -17,7 +17,6 @@ async def async_engine(tmp_path):
 
 
 @pytest.fixture
-def open_engine(database, tmp_path, clock, monkeypatch):
+def open_engine(database, tmp_path, clock, long_leases):
     """Opens another engine on the same database, of each kind in turn."""
-    monkeypatch.setenv("FALAJ_LEASE", "7d")  # Moving the clock must not end a lease.
     return lambda **options: AsyncEngine(database, home=tmp_path / ".falaj", clock=clock, **options)

@@ -10,6 +10,8 @@ import pytest
 from falaj import Pipeline, StorageError
 from falaj.storage.store import Store
 from falaj.worker.journal import Journal
+from tests.properties.gates import Player, assert_as_expected, references
+from tests.properties.plans import INPUTS
 from tests.support.crashes import (
     SIDES,
     Crashes,
@@ -17,11 +19,13 @@ from tests.support.crashes import (
     start_all,
     unavailable_once_at_each_commit,
 )
-from tests.support.gates import Player, assert_as_expected, references
-from tests.support.ledger import note
-from tests.support.plans import INPUTS
 
 GRAPHS = int(os.environ.get("PROPERTY_CRASHED_GRAPHS", 4))
+
+
+def note(ctx, path):
+    with open(path, "a") as ledger:
+        ledger.write(f"{ctx.step}\n")
 
 
 def busy_references(count):

@@ -8,8 +8,8 @@ from itertools import combinations, pairwise
 from random import Random
 
 from falaj import DefinitionError, Pipeline
-from tests.support.plans import random_step, written
-from tests.support.skipping import SKIPPED, Worlds, ancestors_by_id, in_dependency_order
+from tests.properties.plans import random_step, written
+from tests.properties.skipping import SKIPPED, Worlds, ancestors_by_id, in_dependency_order
 
 GRAPHS = int(os.environ.get("PROPERTY_GRAPHS", 600))
 

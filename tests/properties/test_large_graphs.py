@@ -5,6 +5,8 @@ import pytest
 from falaj import DefinitionError, Pipeline
 
 IF = {"if": "{{ inputs.go }}"}
+DEEP = 4000
+"""Far past Python's limit on recursion. `tests/definition/test_limits.py` checks a longer chain."""
 
 
 def value(*needs, **keys):
@@ -21,15 +23,15 @@ def checked_order(steps):
 
 
 @pytest.mark.parametrize("keys", [{}, IF], ids=["plain", "each with an if"])
-def test_a_chain_of_20_000_steps_written_backwards_is_put_in_order(keys):
-    steps = chain(20_000, **keys)
+def test_a_deep_chain_written_backwards_is_put_in_order(keys):
+    steps = chain(DEEP, **keys)
 
     assert checked_order(dict(reversed(steps.items()))) == list(steps)
 
 
-def test_a_cycle_through_20_000_steps_is_reported_briefly():
+def test_a_cycle_through_a_deep_chain_is_reported_briefly():
     with pytest.raises(DefinitionError, match="cycle: s0 -> s1 -> ") as raised:
-        checked_order(chain(20_000) | {"s0": value("s19999")})
+        checked_order(chain(DEEP) | {"s0": value(f"s{DEEP - 1}")})
 
     assert len(str(raised.value)) < 1000
 

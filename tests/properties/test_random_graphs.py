@@ -11,9 +11,9 @@ import pytest
 from falaj import Pipeline
 from falaj.machine import decide
 from falaj.worker import run_values
-from tests.support.gates import Player, assert_as_expected, references
-from tests.support.plans import INPUTS
-from tests.support.reference import Expected, Reference
+from tests.properties.gates import Player, assert_as_expected, references
+from tests.properties.plans import INPUTS
+from tests.properties.reference import Expected, Reference
 
 GRAPHS = int(os.environ.get("PROPERTY_GRAPHS", 300))
 CASES = [

@@ -38,9 +38,8 @@ INTERESTING = {
 
 
 @pytest.fixture
-def play(clock, tmp_path, monkeypatch):
-    # Moving the clock must not end a lease, and one so long needs no process to renew it.
-    monkeypatch.setenv("FALAJ_LEASE", "365d")
+def play(clock, tmp_path, monkeypatch, long_leases):
+    # A lease so long needs no process to renew it.
     monkeypatch.setattr(Lease, "keep_renewed", lambda lease: None)
 
     async def play(first, database=None, sagas=SAGAS, rounds=ROUNDS):

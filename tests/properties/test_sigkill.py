@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections import Counter
 from contextlib import suppress
 from random import Random
@@ -13,6 +12,8 @@ import psutil
 import pytest
 
 from falaj import Engine
+from tests.support.programs import is_gone
+from tests.support.steps import eventually
 
 SEEDS = int(os.environ.get("PROPERTY_KILLS", 1))
 ITEMS = 24
@@ -74,19 +75,6 @@ def document(folder):
     return {"name": "killed", "inputs": inputs, "reducers": {"squares": "append"}, "steps": steps}
 
 
-def wait_until(condition, what):
-    patience = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < patience, f"Gave up waiting until {what}."
-        time.sleep(0.002)
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
 class Terminal:
     def __init__(self, folder, database):
         self.folder, self.database = folder, database
@@ -111,16 +99,17 @@ class Terminal:
         """Returns the ids of the children that it had, once they too have ended."""
         with self.start(arguments, limit) as process:
             try:
-                wait_until(lambda: is_due() or process.poll() is not None, "the kill is due")
+                eventually(lambda: is_due() or process.poll() is not None)
                 assert process.poll() is None, process.stdout.read()
                 children = psutil.Process(process.pid).children(recursive=True)
             finally:
                 process.kill()
         try:
-            wait_until(lambda: not any(map(is_alive, children)), "its children have ended")
+            eventually(lambda: all(is_gone(child.pid) for child in children))
         finally:
-            for child in filter(is_alive, children):
-                child.kill()
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
         return {child.pid for child in children}
 
     def steps_on_disk(self):

@@ -5,12 +5,13 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from falaj import Engine
-from tests.support.servers import Azurite, running, serving
+from tests.support.azurite import Azurite
+from tests.support.http_server import Host, Reply
+from tests.support.programs import running
 
 
 @pytest.fixture(autouse=True)
@@ -82,8 +83,8 @@ def managed_identity(closing, monkeypatch):
 
     def answer(request):
         if request.headers.get("X-IDENTITY-HEADER") != "proof":
-            return 401, b"{}"
-        resource = parse_qs(urlsplit(request.path).query)["resource"][0].rstrip("/")
+            return Reply({}, 401)
+        resource = request.query["resource"].rstrip("/")
         now = int(time.time())
         claims = {"aud": resource, "iss": "https://sts.windows.net/tenant/"}
         claims |= {"iat": now, "nbf": now - 5, "exp": now + 3600}
@@ -91,9 +92,9 @@ def managed_identity(closing, monkeypatch):
         # Within five minutes of its end, a client asks for another.
         lifetime = {"expires_on": str(now + 200), "expires_in": "200"}
         given = {"access_token": token, "resource": resource, "token_type": "Bearer"}
-        return 200, json.dumps(given | lifetime).encode()
+        return given | lifetime
 
-    monkeypatch.setenv("IDENTITY_ENDPOINT", closing(serving(answer)) + "/token")
+    monkeypatch.setenv("IDENTITY_ENDPOINT", closing(Host(answer)).url + "/token")
     monkeypatch.setenv("IDENTITY_HEADER", "proof")
     monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "ManagedIdentityCredential")
     return tokens

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from falaj import Pipeline, StorageError
-from tests.support.postgres import free_port
-from tests.support.servers import Azurite, program, running
+from tests.support.azurite import Azurite
+from tests.support.programs import free_port, program, running
 from tests.support.steps import call, document, eventually, python
 
 CODE = """
@@ -106,7 +106,9 @@ def test_azure_by_managed_identity(
     assert "مرحبا" in ended.stdout and list(managed_identity) == ["https://storage.azure.com"]
 
 
-def test_s3(postgres, closing, host, pipeline, monkeypatch):
+def test_hosts_share_outputs_through_s3_and_pruning_deletes_there(
+    postgres, closing, host, pipeline, monkeypatch
+):
     port = free_port()
     closing(running([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port], port))
     bucket = f"http://127.0.0.1:{port}/outputs"

@@ -2,13 +2,11 @@ import os
 import sys
 from contextlib import ExitStack
 
-import psutil
 import pytest
 
 from falaj import Pipeline
 from tests.support.commands import run_here
-from tests.support.postgres import free_port
-from tests.support.servers import running
+from tests.support.programs import free_port, is_gone, running
 from tests.support.steps import (
     UNTIL_CANCELLED,
     call,
@@ -91,10 +89,6 @@ def hanging(tmp_path, **keys):
 
 def pids_in(note):
     return [int(pid) for pid in eventually(lambda: note.read_text().split())]
-
-
-def is_gone(pid):
-    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
 def test_published_steps_run_there_with_tables_by_reference_and_secrets_kept_private(

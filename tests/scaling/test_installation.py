@@ -4,7 +4,7 @@ import pytest
 
 from falaj import Engine, RefusedError, StorageError
 from tests.support.commands import run_here
-from tests.support.postgres import free_port
+from tests.support.programs import free_port
 from tests.support.steps import document, eventually, python, value
 from tests.workflows.kit import signal
 

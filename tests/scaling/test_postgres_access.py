@@ -1,25 +1,15 @@
 import asyncio
 
-import asyncpg
 import pytest
 
 from falaj import Engine, StorageError
 from falaj.storage.postgres import Postgres
-from tests.support.postgres import PostgresServer, free_port
-from tests.support.servers import pgbouncer
+from tests.support.postgres import PostgresServer, execute, pgbouncer
+from tests.support.programs import free_port
 from tests.support.steps import PATIENCE, document, eventually, for_each, value
 from tests.workflows.kit import child, inner, signal
 
 PASSWORD = "s3cret-passw0rd"
-
-
-def execute(url, statement):
-    async def work():
-        connection = await asyncpg.connect(url)
-        await connection.execute(statement)
-        await connection.close()
-
-    asyncio.run(work())
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from falaj import Pipeline
 from tests.support.commands import run_here
-from tests.support.postgres import free_port
-from tests.support.servers import serving
+from tests.support.http_server import Host, Reply
+from tests.support.programs import free_port
 from tests.support.steps import call, document, eventually, fail, python, value
 from tests.workflows import kit
 
@@ -141,9 +141,9 @@ def test_run_is_one_trace_across_workers_and_nothing_is_sent_unless_asked(
     def collect(request):
         sent = ExportTraceServiceRequest.FromString(request.body).resource_spans
         spans.update({s.name: s for r in sent for scope in r.scope_spans for s in scope.spans})
-        return 200, b""
+        return Reply()
 
-    address = closing(serving(collect))
+    address = closing(Host(collect)).url
     steps = {"a": value(1), "b": call(fail, needs="a", breakpoint=True)}
     unasked = host("home", work="own")
     unasked.run(document({"quiet": value(1)}))

@@ -167,12 +167,12 @@ def test_databases_error_goes_to_the_log_and_not_for_each_request(
     assert caplog.text.count(str(server.home)) in (1, 2)
 
 
-def test_client_waits_through_an_overload(server):
-    monkeypatch, client = pytest.MonkeyPatch(), server.client()
+def test_client_waits_through_an_overload(server, monkeypatch):
+    client, most = server.client(), limits.MAX_REQUESTS
     run, refused = client.run(document({"n": value(1)})), []
 
     def once(error):
-        monkeypatch.undo()
+        monkeypatch.setattr(limits, "MAX_REQUESTS", most)
         refused.append(error)
         return refusal(error)
 

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from tests.support import identity
-from tests.support.servers import serving
+from tests.support.http_server import Host
 from tests.support.serving import API, served
 
 NAME = "analyst@example.com"
@@ -12,7 +12,8 @@ NAME = "analyst@example.com"
 @pytest.fixture
 def tenant(monkeypatch):
     tenant = identity.Tenant()
-    with serving(tenant.answer) as tenant.url:
+    with Host(tenant.answer) as host:
+        tenant.url = host.url
         monkeypatch.setenv("FALAJ_OIDC_ISSUER", tenant.issuer)
         monkeypatch.setenv("FALAJ_OIDC_CLIENT_ID", identity.CLIENT)
         monkeypatch.setenv("FALAJ_OIDC_CLIENT_SECRET", identity.SECRET)

@@ -8,7 +8,7 @@ from msgspec import msgpack
 
 from falaj import NotFoundError, RefusedError
 from falaj.values.stored import Code
-from tests.support.servers import serving
+from tests.support.http_server import Host
 from tests.support.steps import document, python, value
 
 CANARY = "the-other-teams-figures"
@@ -49,16 +49,16 @@ def test_code_sql_templates_and_paths_stay_inside(server, theirs):
 
 
 def test_request_reaches_loopback_only_through_an_admins_connection(server, theirs):
-    heard, editor = [], server.client("editor", "acme")
-    with serving(lambda request: heard.append(request.path) or (200, b"{}")) as url:
-        direct = editor.run(document({"get": {"uses": "http.request", "with": {"url": url}}}))
-        assert (direct.status, heard) == ("failed", [])
+    editor = server.client("editor", "acme")
+    with Host({}) as host:
+        direct = editor.run(document({"get": {"uses": "http.request", "with": {"url": host.url}}}))
+        assert (direct.status, host.requests) == ("failed", [])
 
-        server.client("admin", "acme").set_connection("api", "http", {"base_url": url})
+        server.client("admin", "acme").set_connection("api", "http", {"base_url": host.url})
         settings = {"url": "/allowed", "connection": "api"}
         editor.run(document({"get": {"uses": "http.request", "with": settings}}))
 
-    assert heard == ["/allowed"]
+    assert [request.path for request in host.requests] == ["/allowed"]
 
 
 def test_runs_and_stored_outputs_are_not_found_by_their_ids(server, theirs):

@@ -1,8 +1,8 @@
 import subprocess
 import sys
-from pathlib import Path
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from tests.support.paths import EXAMPLES
+
 HEAVY = """
     charset_normalizer duckdb fastexcel feedparser httpx2 lxml markitdown polars psycopg pymysql
     sqlalchemy sqlite3 trafilatura xlsxwriter

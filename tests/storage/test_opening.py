@@ -1,20 +1,19 @@
 """Migrations, and databases that cannot be used."""
 
-import asyncio
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 
-import asyncpg
 import pytest
 from alembic.script import ScriptDirectory
 
 from falaj import Engine, StorageError
 from falaj.storage.format import CURRENT
 from falaj.storage.migrate import alembic_config
-from tests.support.postgres import free_port
-from tests.support.steps import PATIENCE, document, value
+from tests.support import postgres
+from tests.support.programs import free_port
+from tests.support.steps import PATIENCE, document, eventually, value
 
 RACER = """
 import sys
@@ -31,15 +30,7 @@ def execute(url, statement):
     if url.startswith("sqlite:///"):
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)) as raw:
             return raw.execute(statement).fetchall()
-
-    async def fetch():
-        connection = await asyncpg.connect(url)
-        try:
-            return [tuple(row) for row in await connection.fetch(statement)]
-        finally:
-            await connection.close()
-
-    return asyncio.run(fetch())
+    return postgres.execute(url, statement)
 
 
 def test_current_format_is_the_newest_migration():
@@ -126,7 +117,8 @@ def test_wrong_password_is_said_to_be_wrong_and_not_shown(postgres_server, tmp_p
     admin, rules = postgres_server.url("postgres"), postgres_server.folder / "data" / "pg_hba.conf"
     execute(admin, "CREATE ROLE guarded LOGIN PASSWORD 'right'")
     rules.write_text(f"host all guarded 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
-    execute(admin, "SELECT pg_reload_conf(), pg_sleep(0.1)")
+    [(loaded_at, _)] = execute(admin, "SELECT pg_conf_load_time(), pg_reload_conf()")
+    eventually(lambda: execute(admin, "SELECT pg_conf_load_time()") != [(loaded_at,)])
 
     line = refusal(admin.replace("falaj@", "guarded:hunter2@"), tmp_path)
 

@@ -9,7 +9,7 @@ import pytest
 from falaj import AsyncEngine, FalajError, InputError, NotFoundError
 from falaj.storage.blobs import BlobStore
 from falaj.storage.pruning import Pruner
-from tests.engine.project import Project, fail_until_allowed, give
+from tests.support.project import fail_until_allowed, give
 from tests.support.steps import PATIENCE, value
 
 DAY = 86400
@@ -17,13 +17,7 @@ LARGE = {"a": value("{{ 'x' * 90000 }}"), "b": give("{{ data | length }}", needs
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
-
-
-@pytest.fixture
-def open_engine(database, tmp_path, clock, monkeypatch):
-    monkeypatch.setenv("FALAJ_LEASE", "3650d")  # Moving the clock must not end a lease.
+def open_engine(database, tmp_path, clock, long_leases):
     home = tmp_path / ".falaj"
     return lambda work="own", **options: AsyncEngine(
         database, home=home, clock=clock, work=work, **options

@@ -4,11 +4,11 @@ import fcntl
 import shutil
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
 from falaj.server.editor import BUNDLE
+from tests.support.paths import ROOT
 
-WEB = Path(__file__).parents[2] / "web"
+WEB = ROOT / "web"
 AXE = WEB / "node_modules/axe-core/axe.min.js"
 WIDE, NARROW = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
 _NO_CALLS_HOME = ["--disable-quic", "--disable-background-networking", "--disable-sync"]

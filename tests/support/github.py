@@ -4,7 +4,8 @@ from email.utils import formatdate
 from urllib.parse import urlencode
 
 from tests.support.github_repository import ACCOUNT, FakeRepository
-from tests.support.services import FakeService, Host, Refusal, Reply
+from tests.support.http_server import Host, Reply
+from tests.support.services import FakeService, Refusal
 
 TOKEN = "ghp_local0000000000000000000000000000"
 ARCHIVE_TOKEN = "AARCHIVETOKEN0000000000"

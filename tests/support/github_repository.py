@@ -9,7 +9,8 @@ from hashlib import sha1
 from itertools import count
 from pathlib import PurePosixPath
 
-from tests.support.services import Refusal, Reply
+from tests.support.http_server import Reply
+from tests.support.services import Refusal
 
 ACCOUNT = {"login": "falaj-bot", "type": "User"}
 MAX_BODY, MAX_LISTED_FILES = 65_536, 3000

@@ -17,10 +17,10 @@ import threading
 from email.message import Message
 from urllib.parse import parse_qsl, urlencode
 
-from tests.steps.web.server import Received
 from tests.support.graph_mail import MAILBOX, FakeMailbox
 from tests.support.graph_sites import SITE, FakeSite
-from tests.support.services import FakeService, Host, Refusal, Reply
+from tests.support.http_server import Host, Received, Reply
+from tests.support.services import FakeService, Refusal
 
 TENANT, CLIENT_ID, CLIENT_SECRET = "acme.example", "the-client-id", "the~client.secret"
 TOKEN_SECONDS, LINK_SECONDS = 3599, 300

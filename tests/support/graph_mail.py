@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from html import escape
 from itertools import count
 
-from tests.support.services import Refusal, Reply
+from tests.support.http_server import Reply
+from tests.support.services import Refusal
 
 MAILBOX = "office@acme.example"
 

@@ -6,7 +6,8 @@ from itertools import count
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from tests.support.services import Refusal, Reply
+from tests.support.http_server import Reply
+from tests.support.services import Refusal
 
 SITE = "https://acme.sharepoint.example/sites/Head Office"
 CHUNK_UNIT = 327_680

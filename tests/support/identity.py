@@ -1,6 +1,5 @@
 """An Entra ID tenant on loopback, which enforces the code flow as Microsoft documents it."""
 
-import json
 import secrets
 import time
 from base64 import urlsafe_b64encode
@@ -9,6 +8,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from joserfc import jwt
 from joserfc.jwk import KeySet, RSAKey
+
+from tests.support.http_server import Reply
 
 TENANT, CLIENT, SECRET = "72f988bf-0000-0000-0000-2d7cd011db47", "falaj-app", "a-client-secret"
 MAX_GROUPS = 200
@@ -44,7 +45,7 @@ class Tenant:
 
     def answer(self, request):
         status, told = self._answer(request.path.removeprefix(f"/{TENANT}"), request)
-        return status, json.dumps(told).encode()
+        return Reply(told, status)
 
     def _answer(self, path, request):
         base = f"{self.url}/{TENANT}"
@@ -61,9 +62,7 @@ class Tenant:
             return self._token(dict(parse_qsl(request.body.decode())))
         if request.headers["Authorization"] != "Bearer graph-token":
             return 401, {"error": {"code": "InvalidAuthenticationToken"}}
-        assert path.endswith("/getMemberObjects") and "securityEnabledOnly" in json.loads(
-            request.body
-        )
+        assert path.endswith("/getMemberObjects") and "securityEnabledOnly" in request.json
         return 200, {"value": self._groups[path.split("/")[3]]}
 
     def _token(self, form):

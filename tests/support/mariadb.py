@@ -8,11 +8,7 @@ from pathlib import Path
 
 import pymysql
 
-from tests.support.postgres import free_port
-
-
-def find_server():
-    return shutil.which("mariadbd", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+from tests.support.programs import free_port
 
 
 class MariaDbServer:

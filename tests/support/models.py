@@ -19,11 +19,9 @@ import threading
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote
 
-from tests.steps.web.server import HANG_UP, Reply, Server, _Handler
 from tests.support import anthropic_wire, openai_wire
+from tests.support.http_server import HANG_UP, Handler, Host, Reply
 from tests.support.model_rules import Failure, require
-
-__all__ = ["HANG_UP", "KEY", "Asked", "Failure", "FakeModel", "Say", "use"]
 
 KEY = "sk-test-0123456789abcdef"
 ENTRA = {"tenant_id": "contoso", "client_id": "app", "client_secret": "entra-secret-0123456789"}
@@ -94,7 +92,7 @@ class Asked:
         return [text for role, text in self.messages if role == "tool"]
 
 
-class _Streaming(_Handler):
+class _Streaming(Handler):
     def _send(self, reply):
         if reply.type != "text/event-stream":
             return super()._send(reply)
@@ -107,15 +105,10 @@ class _Streaming(_Handler):
         return self.wfile.write(b"0\r\n\r\n")
 
 
-class _AnyPath:
-    def __init__(self, answer):
-        self.get = lambda *_: answer
-
-
-class FakeModel(Server):
+class FakeModel(Host):
     def __init__(self):
-        super().__init__()
-        self.RequestHandlerClass, self.routes = _Streaming, _AnyPath(self._serve)
+        super().__init__(self._serve)
+        self.RequestHandlerClass = _Streaming
         self.asked, self.answer = [], None
         self.deployments = {"gpt-4o-mini": "gpt-4o-mini-2024-07-18"}
         """Azure's, each with the model behind it."""

@@ -1,15 +1,15 @@
-"""A throwaway PostgreSQL server on loopback."""
+"""A throwaway PostgreSQL server on loopback, and a pool in front of it."""
 
-import asyncio
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-import asyncpg
+import psycopg
+
+from tests.support.programs import free_port, program, running
 
 
 def find_programs():
@@ -18,10 +18,11 @@ def find_programs():
     return Path(found).resolve().parent if found else None
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def execute(url, statement):
+    """Gives its rows. It has a connection of its own."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else []
 
 
 class PostgresServer:
@@ -54,21 +55,26 @@ class PostgresServer:
     def url(self, database):
         return f"postgresql://falaj@127.0.0.1:{self.port}/{database}"
 
-    def _execute(self, statement):
-        async def execute():
-            connection = await asyncpg.connect(self.url("postgres"))
-            await connection.execute(statement)
-            await connection.close()
-
-        asyncio.run(execute())
-
     def new_database(self, like="template1"):
         name = f"test_{os.urandom(6).hex()}"
-        self._execute(f"CREATE DATABASE {name} TEMPLATE {like}")
+        execute(self.url("postgres"), f"CREATE DATABASE {name} TEMPLATE {like}")
         return self.url(name)
 
     @contextmanager
     def passing_database(self, like="template1"):
         """Dropped before its files reach the disk, where they would slow every other sync."""
         yield (url := self.new_database(like))
-        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+        execute(self.url("postgres"), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@contextmanager
+def pgbouncer(postgres):
+    """In transaction mode, handing each transaction the next server connection. Gives its port."""
+    port, settings = free_port(), postgres.folder / "pgbouncer.ini"
+    settings.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=falaj\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+    )
+    with running([program("pgbouncer", "PgBouncer"), settings], port, user=postgres.user):
+        yield port

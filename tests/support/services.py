@@ -13,9 +13,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
 from falaj.steps.web import retrying
-from tests.steps.web.server import HANG_UP, Reply, Server
-
-__all__ = ["HANG_UP", "FakeService", "Host", "Refusal", "Reply"]
+from tests.support.http_server import HANG_UP, Host, Reply
 
 
 @dataclass
@@ -35,22 +33,6 @@ class _Fault:
     times: int
     skip: int
     after: bool
-
-
-class _EveryPath(dict):
-    def __init__(self, answer):
-        self._answer = answer
-
-    def get(self, *_):
-        return self._answer
-
-
-class Host(Server):
-    """An origin at which one function answers every request."""
-
-    def __init__(self, answer):
-        super().__init__()
-        self.routes = _EveryPath(answer)
 
 
 class FakeService(Host):

@@ -10,8 +10,7 @@ from redis import Redis
 
 from falaj import RefusedError
 from falaj.triggers import streams
-from tests.support.postgres import free_port
-from tests.support.servers import program, running
+from tests.support.programs import free_port, program, running
 from tests.support.serving import ended_runs, outcomes
 from tests.support.steps import document, eventually, value
 

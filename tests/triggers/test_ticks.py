@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.servers import serving
+from tests.support.http_server import Host
 from tests.support.serving import ended_runs, outcomes
 from tests.support.steps import document, eventually, value
 
@@ -164,8 +164,8 @@ def test_run_that_waits_for_someone_does_not_overlap(engine, clock, steps, secon
 
 
 def test_tick_waits_for_a_run_that_holds_new_items_so_that_none_comes_twice(engine, clock):
-    with serving(lambda *_: (200, b'[{"id": 1}]')) as url:
-        new = {"uses": "http.request", "with": {"url": url, "as": "table", "only_new": True}}
+    with Host([{"id": 1}]) as host:
+        new = {"uses": "http.request", "with": {"url": host.url, "as": "table", "only_new": True}}
         ask = {"uses": "approval", "needs": "new", "with": {"message": "Pay?"}}
         engine.publish(scheduled({"new": new, "ask": {**ask, "if": "{{ data | length > 0 }}"}}))
         tick(engine, clock)
@@ -181,6 +181,7 @@ def test_tick_waits_for_a_run_that_holds_new_items_so_that_none_comes_twice(engi
 def test_deliveries_go_with_their_pipelines_retention(engine, clock):
     engine.publish(document(TICK, retention="1h", triggers={"t": {"event": "e"}}))
     engine.emit("e")
+    assert outcomes(engine) == ["started"]
     clock.advance(3700)
 
     eventually(lambda: not outcomes(engine))

@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import pytest
@@ -39,9 +38,3 @@ def theirs(server_engine, home):
     workspace = Workspace(server_engine, home / "workspaces" / "theirs")
     (workspace.folder / "pay.csv").write_text(f"name\n{SECRET}\n")
     return workspace
-
-
-@pytest.fixture
-def bubblewrap():
-    if shutil.which("bwrap") is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("bubblewrap is not installed")

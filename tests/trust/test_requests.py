@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from falaj import DefinitionError
 from falaj.contract.bounds import Bounds, OutOfBoundsError, is_public
 from falaj.steps.web import guarding
 from falaj.steps.web.clients import http_client
-from tests.steps.web.server import Server, redirect
+from tests.support.http_server import Server, redirect
 from tests.trust.kit import SECRET, step
 
 PRIVATE = "loopback, private or link-local"
@@ -118,6 +119,6 @@ def test_a_database_server_needs_a_connection(ours, postgres_server):
 def test_a_schema_fetches_nothing(ours, inner):
     ours.run(step("value", {"schema": {"$dynamicRef": inner.url}}, value=1))
 
-    with pytest.raises(Exception, match="leads to nothing"):
+    with pytest.raises(DefinitionError, match="leads to nothing"):
         ours.pipeline(step("value", {"schema": {"$ref": inner.url}}, value=1))
     assert inner.requests == []

@@ -1,5 +1,4 @@
 import sys
-import time
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -12,8 +11,8 @@ from falaj import Engine
 from falaj.execution import bubblewrap as mounts
 from falaj.values import decode
 from falaj.values.classes import find_class
-from tests.steps.web.server import Server
-from tests.support.steps import UNTIL_CANCELLED, output_when_cancelled
+from tests.support.http_server import Server
+from tests.support.steps import UNTIL_CANCELLED, eventually, output_when_cancelled
 from tests.trust.kit import SECRET, Workspace, python, step
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
@@ -212,13 +211,11 @@ def test_time_is_capped_whatever_the_step_asks_and_the_work_ends(ours, server_cl
         found = psutil.Process().children(recursive=True)
         return [p for p in found if p.as_dict(["cmdline"])["cmdline"] == ["sleep", "20.5"]]
 
-    deadline = time.monotonic() + 30
-    while not (started := sleepers()) and time.monotonic() < deadline:
-        time.sleep(0.01)
+    started = eventually(sleepers)
     server_clock.advance(15 * 60 + 1)
 
     assert "FALAJ_STEP_TIME" in ours.engine.wait(run.id).error.message
-    assert started and psutil.wait_procs(started, timeout=10)[1] == []
+    assert psutil.wait_procs(started, timeout=10)[1] == []
 
 
 def test_with_no_sandbox_code_is_refused_with_the_reason(ours, monkeypatch, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from falaj import File, Pipeline
-from tests.support.samples import describe, order
+from tests.values.samples import describe, order
 
 
 @dataclass

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from falaj import Pipeline
-from tests.support.samples import Colour, Line, describe, schema_instance
+from tests.values.samples import Colour, Line, describe, schema_instance
 
 zones = st.none() | st.timezones()
 keys = st.one_of(

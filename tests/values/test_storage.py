@@ -8,17 +8,16 @@ import time
 from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
 
 from falaj import Engine, Pipeline
 from falaj.values.json_form import to_json
-from tests.support import samples
-from tests.support.samples import SAMPLES, describe, schema_instance
+from tests.support.paths import ROOT
+from tests.values import samples
+from tests.values.samples import SAMPLES, describe, schema_instance
 
-ROOT = Path(__file__).parents[2]
 each_sample = pytest.mark.parametrize("name", SAMPLES)
 
 
@@ -37,7 +36,7 @@ def each(**steps):
 
 
 def call(function, **keys):
-    return {"uses": "call", "with": {"function": f"tests.support.samples:{function}"}, **keys}
+    return {"uses": "call", "with": {"function": f"tests.values.samples:{function}"}, **keys}
 
 
 @pytest.fixture(scope="module")

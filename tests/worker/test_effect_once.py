@@ -1,13 +1,7 @@
 import pytest
 
 from falaj import InputError, RefusedError
-from tests.support.gate import Gate
 from tests.support.steps import call, document, fail, for_each, python, value
-
-
-@pytest.fixture
-def gate():
-    return Gate()
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@
 
 import threading
 
-import psutil
 import pytest
 
 from tests.support.gate import Gate
+from tests.support.programs import is_gone
 from tests.support.steps import (
     PATIENCE,
     call,
@@ -25,13 +25,6 @@ def spin(note):
     while True:
         pass
 """
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def fail_after(gate):
@@ -60,7 +53,7 @@ def test_timeout_stops_sync_code_and_the_programs_it_started(engine, clock, tmp_
     clock.advance(301)
 
     assert engine.wait(run).error.type == "Timeout"
-    eventually(lambda: all(is_gone(int(pid)) for pid in pids))
+    eventually(lambda: all(map(is_gone, pids)))
 
 
 def test_each_attempt_has_the_whole_timeout(engine, clock):

@@ -48,8 +48,8 @@ def shell(command, env=None, **keys):
 class Calls(list):
     """The steps that were called, in order. Those in `broken` fail."""
 
-    def __init__(self, *broken):
-        self.broken = set(broken)
+    def __init__(self):
+        self.broken = set()
 
     def step(self, **keys):
         # What a function holds counts as its code, and a rerun must not see this list grow.

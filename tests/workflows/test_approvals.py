@@ -1,4 +1,3 @@
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
@@ -130,7 +129,7 @@ def test_decision_made_after_the_timeout_is_too_late_though_no_worker_ran(open_e
     with open_engine() as first:
         run = first.run(document({"ask": approval(timeout="1h")}))
     clock.advance(DAY)
-    with suppress(RefusedError):
+    with pytest.raises(RefusedError):
         open_engine(work=False).approve(run, wait=False)
     assert ended(open_engine(), run).status == "failed"
 

@@ -106,12 +106,14 @@ def test_key_gives_every_parent_the_same_child(engine, calls):
     assert ([run.output for run in runs], calls) == ([{"n": 1}] * 2, ["a"])
 
 
-def test_retry_of_a_parent_gets_past_a_failed_child_with_a_key(engine, calls):
+def test_retry_of_a_parent_leaves_a_failed_child_with_a_key_to_be_retried_by_itself(engine, calls):
     calls.broken.add("a")
     run = engine.run(document({"c": child(inner({"a": calls.step()}), {"key": "k"})}))
     calls.broken.clear()
     run = engine.retry(run)
-    assert run.status == "completed" or "falaj retry" in run.error.message
+    assert "falaj retry" in run.error.message and calls == ["a"]
+    engine.retry(run.steps["c"].child)
+    assert (engine.retry(run).status, calls) == ("completed", ["a", "a"])
 
 
 def test_child_that_is_not_waited_for_outlives_its_parent(engine):
@@ -308,3 +310,10 @@ def test_answer_to_a_childs_question_may_be_given_to_its_parent(engine, calls):
     assert [wait.kind for wait in asking.waiting_for] == ["runs", "confirmation"]
 
     assert (engine.resume(asking, repeat=["pay"]).output, calls) == (1, ["pay", "pay"])
+
+
+def test_child_may_be_a_document_that_a_step_wrote_as_text(run_steps):
+    text = "name: made\nsteps:\n  a: {uses: value, with: {value: 7}}\n"
+    steps = {"plan": flow("text", {"text": text}), "c": child("{{ data }}", needs="plan")}
+
+    assert run_steps(steps).output == 7

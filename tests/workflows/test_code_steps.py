@@ -3,22 +3,15 @@
 from decimal import Decimal
 
 import polars as pl
-import psutil
 import pytest
 
 from falaj import Route
+from tests.support.programs import is_gone
 from tests.support.steps import call, document, eventually, python, statuses, value
 from tests.workflows.kit import ended, shell
 
 AT_ONCE = {"attempts": 2, "delay": 0}
 TREE = 'sh -c \'trap "" TERM; echo $$ >> "$PIDS"; exec sleep 600\' & echo $$ >> "$PIDS"; wait'
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_shell_takes_values_as_data_and_runs_beside_the_document(run_steps, tmp_path):

@@ -1,7 +1,6 @@
 """Pause, resume, cancel, `end` and deadlines."""
 
 import threading
-from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -194,9 +193,7 @@ def test_end_as_failed_gives_its_message_and_cleans_up(run_steps, calls):
 
 def test_retry_cannot_get_past_an_end_that_fails_the_run(engine, run_steps):
     run = run_steps({"stop": flow("end", {"status": "failed", "message": "No stock."})})
-    with suppress(RefusedError):
-        engine.retry(run)
-    assert engine.get(run).status == "failed"
+    assert engine.retry(run).error.message == "No stock."
 
 
 def test_paused_parent_holds_back_what_follows_its_child(engine, calls):

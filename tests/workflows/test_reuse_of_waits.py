@@ -1,4 +1,4 @@
-"""Waits in a rerun, and children that a step writes out."""
+"""Waits in a rerun."""
 
 import pytest
 
@@ -20,13 +20,3 @@ def test_wait_is_reused_for_the_same_data_and_happens_again_for_other_data(engin
 
     assert engine.rerun(first).output == answered.output
     assert engine.rerun(first, inputs={"order": 2}).status == "waiting"
-
-
-def test_child_may_be_a_document_that_a_step_wrote_as_text(run_steps):
-    child = "name: made\nsteps:\n  a: {uses: value, with: {value: 7}}\n"
-    steps = {
-        "plan": {"uses": "text", "with": {"text": child}},
-        "do": {"uses": "pipeline", "needs": "plan", "with": {"pipeline": "{{ data }}"}},
-    }
-
-    assert run_steps(steps).output == 7

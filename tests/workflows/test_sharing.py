@@ -110,16 +110,16 @@ def test_throttle_holds_across_runs_and_engines(open_engine):
     assert len(crowd.sizes) == 12 and max(crowd.sizes) <= 2
 
 
-def test_rate_lets_so_many_begin_in_each_period(open_engine, clock):
+def test_rate_lets_so_many_begin_in_each_period(open_engine, clock, long_leases):
     engines, periods = [open_engine(), open_engine()], []
-    engines[0].set_throttle("api", rate=2, per="4s")
+    engines[0].set_throttle("api", rate=2, per="1h")
     step = call(lambda: periods.append(clock.ahead), throttle="api")
     runs = [engine.start(document({"each": for_each([0, 1], {"a": step})})) for engine in engines]
     eventually(lambda: len(periods) >= 2)
     engines[1].run(document({"a": value(1)}))
-    clock.advance(5)
+    clock.advance(HOUR + 1)
     assert {ended(engines[0], run).status for run in runs} == {"completed"}
-    assert periods == [0, 0, 5, 5]
+    assert periods == [0, 0, HOUR + 1, HOUR + 1]
 
 
 def test_dead_holder_gives_its_permit_back(open_engine, database, tmp_path, clock):

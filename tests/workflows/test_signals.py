@@ -1,6 +1,5 @@
 """Signals and sleeps."""
 
-from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import partial
@@ -191,8 +190,7 @@ def test_signal_sent_after_the_timeout_is_too_late_though_no_worker_ran(open_eng
     with open_engine() as first:
         run = first.run(document({"wait": signal(timeout="1h")}))
     clock.advance(DAY)
-    with suppress(RefusedError):
-        open_engine(work=False).signal(run, "go", wait=False)
+    open_engine(work=False).signal(run, "go", wait=False)
     assert ended(open_engine(), run).status == "failed"
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.steps.web.conftest import Outcome, waits
+from tests.steps.outcome import Outcome
+from tests.steps.web.conftest import waits
 from tests.support.models import FakeModel
 
 __all__ = ["waits"]

@@ -7,18 +7,10 @@ import pytest
 from falaj import DefinitionError, Engine, Pipeline
 from falaj.testing import Harness, UnreplacedStepError
 from tests.steps.models import shop
+from tests.steps.models.tools import DOUBLE, ORDER, STOCK, TOOLS
 from tests.support.homes import stored_bytes
-from tests.support.models import Failure, Say, use
-
-STOCK = {"function": "tests.steps.models.shop:stock"}
-ORDER = {"function": "tests.steps.models.shop:order", "effect": "once"}
-TOOLS = {"stock": STOCK, "order": ORDER}
-DOUBLE = {
-    "name": "double",
-    "description": "Twice a number.",
-    "inputs": {"n": {"type": "integer"}, "plus": {"type": "integer", "default": 0}},
-    "steps": {"it": {"uses": "value", "with": {"value": "{{ 2 * inputs.n + inputs.plus }}"}}},
-}
+from tests.support.model_rules import Failure
+from tests.support.models import Say, use
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,9 @@
 import pytest
 
 from tests.steps.models import shop
-from tests.steps.models.test_agent import DOUBLE, ORDER, STOCK
-from tests.support.models import Failure, use
+from tests.steps.models.tools import DOUBLE, ORDER, STOCK
+from tests.support.model_rules import Failure
+from tests.support.models import use
 
 WRITES = {"name": "w", "steps": {"it": {"uses": "file.write", "with": {"path": "out.json"}}}}
 TOOLS = {

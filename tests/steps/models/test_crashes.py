@@ -3,7 +3,7 @@ from collections import Counter
 
 from falaj import AsyncEngine, Pipeline
 from tests.steps.models import shop
-from tests.steps.models.test_agent import TOOLS
+from tests.steps.models.tools import TOOLS
 from tests.support.crashes import Crashes, every_point, start_all
 from tests.support.models import FakeModel, use
 

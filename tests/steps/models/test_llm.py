@@ -4,8 +4,9 @@ import pytest
 
 from falaj import DefinitionError, FalajError, Pipeline
 from falaj.steps.models.connections import AzureConnection, OpenAiConnection
-from tests.steps.web.server import Reply
-from tests.support.models import ENTRA, HANG_UP, KEY, Failure, Say
+from tests.support.http_server import HANG_UP, Reply
+from tests.support.model_rules import Failure
+from tests.support.models import ENTRA, KEY, Say
 
 both_ways = pytest.mark.parametrize("stream", [True, False])
 

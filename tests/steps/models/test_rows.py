@@ -9,7 +9,8 @@ import pytest
 
 from falaj import Engine, Pipeline
 from falaj.testing import Harness
-from tests.support.models import Failure, Say
+from tests.support.model_rules import Failure
+from tests.support.models import Say
 
 LABEL = {
     "type": "object",

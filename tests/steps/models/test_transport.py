@@ -5,8 +5,8 @@ import threading
 
 from falaj import Engine, Pipeline
 from tests.steps.web.conftest import elsewhere
-from tests.steps.web.server import Reply, Server, redirect
-from tests.steps.web.test_credentials import self_signed
+from tests.support.certificates import self_signed
+from tests.support.http_server import Reply, Server, redirect
 from tests.support.models import Say
 
 __all__ = ["elsewhere"]

@@ -4,9 +4,6 @@ import pytest
 
 from falaj.execution.receiving import received
 from tests.support.models import use
-from tests.trust.conftest import bubblewrap
-
-__all__ = ["bubblewrap"]
 
 TOOL = b'''
 import os

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.steps.web.conftest import Outcome
+from tests.steps.outcome import Outcome
 from tests.support.graph import FakeGraph
 
 
@@ -17,8 +17,5 @@ def step(engine, run_steps):
 
 
 @pytest.fixture
-def graph(engine, monkeypatch):
-    with FakeGraph() as fake:
-        fake.connect(engine)
-        fake.pass_time_in_waits(monkeypatch)
-        yield fake
+def graph(connected):
+    return connected(FakeGraph())

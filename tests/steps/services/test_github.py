@@ -6,19 +6,18 @@ import pytest
 
 from falaj.contract.errors import RefusedError
 from tests.support.github import ARCHIVE_TOKEN, TOKEN, FakeGitHub
-from tests.support.services import Refusal, Reply
+from tests.support.http_server import Reply
+from tests.support.services import Refusal
 
 COMMENTS = "/repos/acme/shop/issues/7/comments"
 SECONDARY = "You have exceeded a secondary rate limit. Please wait a few minutes."
 
 
 @pytest.fixture
-def github(engine, monkeypatch):
-    with FakeGitHub() as fake:
-        fake.connect(engine)
-        fake.pass_time_in_waits(monkeypatch)
-        fake.route("POST", COMMENTS, lambda _: Reply({"id": 1}, 201))
-        yield fake
+def github(connected):
+    fake = connected(FakeGitHub())
+    fake.route("POST", COMMENTS, lambda _: Reply({"id": 1}, 201))
+    return fake
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ from falaj.contract.errors import InputError, RefusedError
 from falaj.execution.receiving import received
 from tests.support.graph import CLIENT_SECRET
 from tests.support.graph_mail import MAILBOX
-from tests.support.services import HANG_UP, Host, Refusal, Reply
+from tests.support.http_server import HANG_UP, Host, Reply
+from tests.support.services import Refusal
 
 LISTING = "GET .*/mailFolders/.*/messages"
 

@@ -8,7 +8,8 @@ import pytest
 from falaj.contract.errors import RefusedError
 from falaj.steps.microsoft import library_writing
 from tests.support.graph_sites import CHUNK_UNIT
-from tests.support.services import HANG_UP, Refusal, Reply
+from tests.support.http_server import HANG_UP, Reply
+from tests.support.services import Refusal
 
 LARGE = random.Random(0).randbytes(4_500_000)
 ROWS = [{"city": "صور", "count": 3}]

@@ -7,7 +7,8 @@ from functools import partial
 import pytest
 
 from falaj.contract.errors import RefusedError
-from tests.support.services import HANG_UP, Refusal
+from tests.support.http_server import HANG_UP
+from tests.support.services import Refusal
 
 CREATION = "POST .*/items"
 COLUMNS = {

@@ -8,7 +8,7 @@ import pytest
 
 from falaj import DefinitionError
 from falaj.steps.microsoft import mail_finding
-from tests.steps.web.conftest import Outcome
+from tests.steps.outcome import Outcome
 from tests.support.graph_mail import MAILBOX, Attachment
 from tests.support.services import Refusal
 
@@ -96,7 +96,7 @@ def test_every_page_is_read_and_the_oldest_comes_first(subjects, mail):
         ({"since": "2026-03-02", "before": "2026-03-03T04:00+04:00"}, ["O'Neil's INVOICE"]),
     ],
 )
-def test_filters(subjects, mail, filters, found, only_new):
+def test_each_filter_keeps_only_what_matches(subjects, mail, filters, found, only_new):
     mail.receive("Invoice 1", sender="a@example.com", at="2026-03-01T00:00Z")
     mail.receive("O'Neil's INVOICE", sender="b@example.com", at="2026-03-02T00:00Z", is_read=True)
     mail.receive("Lunch", sender="a@notexample.com", at="2026-03-03T00:00Z", attachments={"a": b""})

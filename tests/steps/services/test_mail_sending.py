@@ -10,7 +10,8 @@ import pytest
 from falaj import Pipeline
 from falaj.contract.errors import DefinitionError, RefusedError
 from falaj.execution.receiving import received
-from tests.support.services import HANG_UP, Refusal
+from tests.support.http_server import HANG_UP
+from tests.support.services import Refusal
 
 LARGE = random.Random(0).randbytes(7_000_000)
 ROWS = [{"item": "=1+1", "count": 3}]

@@ -2,7 +2,6 @@
 
 import io
 import re
-from pathlib import Path
 
 import openpyxl
 import pytest
@@ -10,9 +9,8 @@ import xlsxwriter
 
 from falaj import Pipeline
 from tests.steps.documents.samples import pdf
+from tests.support.paths import DOCS
 from tests.support.whatsapp import FakeWhatsApp
-
-DOCS = Path(__file__).parents[3] / "docs"
 
 
 @pytest.fixture
@@ -29,7 +27,7 @@ def run(engine, graph, tmp_path):
     return run
 
 
-def test_invoices(run, graph):
+def test_invoices_gives_the_text_of_each_new_pdf_once(run, graph):
     folder = graph.mail.add_folder("Invoices", "inbox")
     files = {"invoice.pdf": pdf("Total 12"), "terms.txt": b"Terms"}
     graph.mail.receive("Invoice", sender="a@supplier.example", folder=folder, attachments=files)
@@ -39,7 +37,7 @@ def test_invoices(run, graph):
     assert "Total 12" in str(read) and run("microsoft.md", "invoices") == []
 
 
-def test_weekly_report(run, graph):
+def test_weekly_report_mails_the_sales_as_a_workbook(run, graph):
     with xlsxwriter.Workbook(content := io.BytesIO()) as workbook:
         workbook.add_worksheet().write_column(0, 0, ["customer", "A & B"])
     graph.site.put("Sales/2026/may.xlsx", content.getvalue())
@@ -52,7 +50,7 @@ def test_weekly_report(run, graph):
     assert list(sheet.values) == [("customer",), ("A & B",)]
 
 
-def test_close_orders(run, graph):
+def test_close_orders_closes_what_has_shipped(run, graph):
     orders = graph.site.add_list("Orders", {"Status": {"choice": {}}})
     orders.add(Status="Open"), orders.add(Status="Shipped")
 
@@ -60,7 +58,7 @@ def test_close_orders(run, graph):
     assert orders.items == {1: {"Status": "Open"}, 2: {"Status": "Closed"}}
 
 
-def test_order_ready(run, engine):
+def test_order_ready_sends_its_template(run, engine):
     with FakeWhatsApp() as whatsapp:
         whatsapp.connect(engine, "phone")
         whatsapp.templates["order_ready", "ar"] = 1

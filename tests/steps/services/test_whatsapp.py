@@ -8,19 +8,18 @@ import openpyxl
 import pytest
 
 from falaj.contract.errors import DefinitionError, InputError, RefusedError
-from tests.support.services import HANG_UP, Refusal, Reply
+from tests.support.http_server import HANG_UP, Reply
+from tests.support.services import Refusal
 from tests.support.whatsapp import FakeWhatsApp, refusal
 
 SENDING = "POST .*/messages"
 
 
 @pytest.fixture
-def whatsapp(engine, monkeypatch):
-    with FakeWhatsApp() as fake:
-        fake.connect(engine)
-        fake.pass_time_in_waits(monkeypatch)
-        fake.templates = {("ready", "ar"): 2, ("named", "en"): ["who"], ("report", "en"): 0}
-        yield fake
+def whatsapp(connected):
+    fake = connected(FakeWhatsApp())
+    fake.templates = {("ready", "ar"): 2, ("named", "en"): ["who"], ("report", "en"): 0}
+    return fake
 
 
 @pytest.fixture

@@ -4,18 +4,15 @@ import pytest
 import sqlalchemy as sa
 
 from tests.steps.tabular.conftest import step  # noqa: F401
-from tests.support.mariadb import MariaDbServer, find_server
+from tests.support.mariadb import MariaDbServer
+from tests.support.programs import program
 
 DRIVERS = {"postgresql": "postgresql+psycopg", "mariadb": "mariadb+pymysql", "sqlite": "sqlite"}
 
 
 @pytest.fixture(scope="session")
 def mariadb_server():
-    program = find_server()
-    if program is None:
-        missing = pytest.fail if os.environ.get("CI") else pytest.skip
-        missing("MariaDB's server is not installed")
-    server = MariaDbServer(program)
+    server = MariaDbServer(program("mariadbd", "MariaDB's server"))
     yield server
     server.remove()
 

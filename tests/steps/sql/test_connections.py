@@ -8,7 +8,8 @@ import pytest
 from falaj import Engine, Pipeline
 from falaj.contract.errors import DefinitionError, InputError, RefusedError
 from falaj.steps.sql import SqlConnection
-from tests.steps.sql.kit import command, on
+from tests.steps.sql.kit import on
+from tests.support.commands import run_here
 from tests.support.steps import document
 
 PASSWORD = "sésame@42/x"
@@ -33,7 +34,8 @@ def falaj(tmp_path, monkeypatch):
 
     def run(*arguments, stdin=""):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode()), "utf-8"))
-        status, said = command(*arguments)
+        done = run_here(*arguments)
+        status, said = done.status, done.out + done.err * bool(done.status)
         assert "sésame" not in said and "same%40" not in said
         return status, said
 

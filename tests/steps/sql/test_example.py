@@ -1,12 +1,11 @@
-import json
 import re
 import shlex
 import shutil
-from pathlib import Path
 
-from tests.steps.sql.kit import command
+from tests.support.commands import run_here
+from tests.support.paths import EXAMPLES
 
-EXAMPLE = Path(__file__).parents[3] / "examples" / "sync-customers"
+EXAMPLE = EXAMPLES / "sync-customers"
 
 
 def test_the_readmes_commands_create_the_table_and_then_update_it(tmp_path, monkeypatch):
@@ -15,9 +14,9 @@ def test_the_readmes_commands_create_the_table_and_then_update_it(tmp_path, monk
     monkeypatch.chdir(tmp_path)
     answers = []
     for line in re.findall(r"^falaj (.*)", (EXAMPLE / "README.md").read_text(), re.M):
-        status, said = command(*shlex.split(line), "--json")
-        assert status == 0
-        answers.append(json.loads(said))
+        done = run_here(*shlex.split(line), "--json")
+        assert done.status == 0, done.err
+        answers.append(done.json)
 
     first, second, synced = answers
     assert (first["output"]["rows"], second["output"]["rows"]) == (3, 2)

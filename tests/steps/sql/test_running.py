@@ -9,7 +9,9 @@ import pytest
 
 from falaj import Pipeline
 from falaj.contract.errors import RefusedError
+from falaj.steps.sql.databases.base import Database
 from tests.steps.sql.kit import on
+from tests.support.steps import PATIENCE, eventually
 
 ACTIVE = {
     "postgresql": "select pid from pg_stat_activity where application_name = 'falaj' "
@@ -25,9 +27,7 @@ def pipeline(db, tmp_path, uses, keys=None, **settings):
 
 
 def waiting_session(db):
-    while not (found := db.sql(ACTIVE[db.kind])):
-        pass
-    return found[0][0]
+    return eventually(lambda: db.sql(ACTIVE[db.kind]))[0][0]
 
 
 @on("sqlite")
@@ -80,8 +80,6 @@ def test_parallel_upserts_create_the_table_once_and_lose_no_row(db, run_steps):
 
 
 def test_cancel_stops_a_running_query(db, engine, tmp_path, monkeypatch):
-    from falaj.steps.sql.databases.base import Database
-
     endless = {
         "postgresql": "select pg_sleep(1000)",
         "mariadb": "select sleep(1000)",
@@ -92,13 +90,13 @@ def test_cancel_stops_a_running_query(db, engine, tmp_path, monkeypatch):
     monkeypatch.setattr(Database, "connect", lambda *all: (connect(*all), connected.set()))
     monkeypatch.setattr(Database, "close", lambda self: (close(self), closed.set()))
     run = engine.start(pipeline(db, tmp_path, "sql.read", sql=endless[db.kind]))
-    connected.wait()
+    assert connected.wait(PATIENCE)
     if db.kind != "sqlite":
         waiting_session(db)
 
     engine.cancel(run.id)
 
-    assert closed.wait(60) and engine.wait(run.id).status == "cancelled"
+    assert closed.wait(PATIENCE) and engine.wait(run.id).status == "cancelled"
     assert db.kind == "sqlite" or db.sql(ACTIVE[db.kind]) == []
 
 

@@ -1,30 +1,16 @@
 import pytest
 
+from tests.steps.outcome import Outcome
 
-class Outcome:
-    """What became of the step `it`."""
 
-    def __init__(self, engine, run):
-        self.engine, self.run = engine, run
-
-    @property
-    def output(self):
-        assert self.run.status == "completed", self.run
-        return self.engine.output(self.run.id, "it")
-
-    @property
-    def rows(self):
-        return self.output.rows()
+class Verdict(Outcome):
+    """A table that is refused must be refused for good, and by the step itself."""
 
     @property
     def error(self):
-        assert self.run.status == "failed", self.output
+        message = super().error
         assert (self.run.error.step, self.run.error.type) == ("it", "PermanentError"), self.run
-        return self.run.error.message
-
-    @property
-    def log(self):
-        return "\n".join(line.text for line in self.engine.logs(self.run.id, "it"))
+        return message
 
 
 @pytest.fixture
@@ -37,7 +23,7 @@ def step(engine, run_steps):
             for name in parents
         }
         steps["it"] = {"uses": uses, "with": settings or {}, "needs": list(parents)}
-        return Outcome(engine, run_steps(steps, parents))
+        return Verdict(engine, run_steps(steps, parents))
 
     return run
 

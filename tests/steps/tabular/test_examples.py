@@ -1,12 +1,10 @@
 import shutil
 from decimal import Decimal
-from pathlib import Path
 
 import openpyxl
 
 from falaj import Pipeline
-
-EXAMPLES = Path(__file__).parents[3] / "examples"
+from tests.support.paths import EXAMPLES
 
 
 def copy_of(name, tmp_path):

@@ -1,7 +1,8 @@
 import pytest
 
 from falaj.steps.web import retrying
-from tests.steps.web.server import Server
+from tests.steps.outcome import Outcome
+from tests.support.http_server import Server
 
 
 @pytest.fixture
@@ -28,27 +29,6 @@ def waits(monkeypatch):
     monkeypatch.setattr(retrying, "sleep", note)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     return asked
-
-
-class Outcome:
-    """What became of the step `it`."""
-
-    def __init__(self, engine, run):
-        self.engine, self.run = engine, run
-
-    @property
-    def output(self):
-        assert self.run.status == "completed", self.run.error
-        return self.run.output
-
-    @property
-    def error(self):
-        assert self.run.status == "failed", self.run.output
-        return self.run.error.message
-
-    @property
-    def log(self):
-        return "\n".join(line.text for line in self.engine.logs(self.run.id, "it"))
 
 
 @pytest.fixture

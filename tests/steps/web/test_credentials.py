@@ -1,28 +1,22 @@
 """Connections, and where their credentials go."""
 
-import io
 import json
 import logging
-import ssl
 import subprocess
 import sys
 import threading
 from base64 import b64decode, b64encode
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 from urllib.parse import parse_qsl, unquote_plus
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from falaj import Engine
-from falaj.cli.main import execute
 from falaj.contract.errors import InputError, RefusedError
 from falaj.steps.web import oauth
-from tests.steps.web.server import Reply, Server, redirect
+from tests.support.certificates import self_signed
+from tests.support.commands import run_here
 from tests.support.homes import stored_bytes
+from tests.support.http_server import Reply, Server, redirect
 
 SECRET = "s3cret/+:value"
 BASIC = b64encode(f"ops:{SECRET}".encode()).decode()
@@ -97,7 +91,9 @@ def test_a_steps_own_credentials_stay_behind_and_do_not_come_back(http, server, 
     ("status", "method", "body"),
     [(307, "POST", b"1"), (308, "POST", b"1"), (303, "GET", b""), (302, "GET", b"")],
 )
-def test_a_redirected_post(http, server, status, method, body):
+def test_a_redirected_post_keeps_its_body_only_where_the_status_says_so(
+    http, server, status, method, body
+):
     assert http(server.serve(redirect(status, server.serve({}, "/next"))), json=1).output == {}
     assert (server.requests[1].method, server.requests[1].body) == (method, body)
 
@@ -252,8 +248,8 @@ def test_the_command_line_keeps_and_uses_a_connection(server, tmp_path, monkeypa
     (tmp_path / "p.json").write_text(json.dumps({"name": "p", "steps": {"it": step}}))
 
     def falaj(*arguments):
-        out = io.StringIO()
-        return execute([*arguments, "--json"], out, io.StringIO()), json.loads(out.getvalue())
+        done = run_here(*arguments, "--json")
+        return done.status, done.json
 
     setting = ["connection", "set", "api", "http", f"base_url={server.url}"]
     assert falaj(*setting, f"token={SECRET}")[0] == 2
@@ -272,24 +268,6 @@ def test_the_command_line_keeps_and_uses_a_connection(server, tmp_path, monkeypa
     assert falaj("run", "p.json")[1]["output"] == {"ok": 1}
     assert falaj("connection", "delete", "api")[0] == 0
     assert "There is no connection 'api'" in falaj("run", "p.json")[1]["error"]["message"]
-
-
-def self_signed(path):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
-    builder = x509.CertificateBuilder(
-        name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1)
-    )
-    hosts = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
-    certificate = builder.add_extension(hosts, critical=False).sign(key, hashes.SHA256())
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    path.write_bytes(
-        certificate.public_bytes(pem)
-        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
-    )
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(path)
-    return tls
 
 
 def test_a_certificate_must_be_trusted(http, tmp_path, monkeypatch, waits):

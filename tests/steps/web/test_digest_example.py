@@ -1,8 +1,7 @@
-from pathlib import Path
+from tests.support.http_server import Reply, in_turn
+from tests.support.paths import EXAMPLES
 
-from tests.steps.web.server import Reply, in_turn
-
-EXAMPLE = Path(__file__).parents[3] / "examples" / "web-digest" / "pipeline.yaml"
+EXAMPLE = EXAMPLES / "web-digest" / "pipeline.yaml"
 
 
 def test_each_article_is_posted_until_one_post_succeeds(engine, server, elsewhere):

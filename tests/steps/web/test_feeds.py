@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.steps.web.server import Reply, redirect
 from tests.support.corpus import CORPUS, needs_corpus
+from tests.support.http_server import Reply, redirect
 
 ARABIC = "أخبار مسقط"
 

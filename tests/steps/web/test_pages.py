@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from tests.steps.web.server import Reply
 from tests.support.corpus import CORPUS, needs_corpus
+from tests.support.http_server import Reply
 
 SENTENCE = "The channel carries water from the mountain to the palms, and each farm has its turn. "
 ARTICLE = f"""<!doctype html><html lang="en"><head><title> Water
@@ -135,7 +135,7 @@ def test_a_table_is_typed_and_its_spans_are_filled(page):
         ),
     ],
 )
-def test_a_tables_headings(page, rows, settings, expected):
+def test_a_tables_headings_are_found_or_made_up(page, rows, settings, expected):
     assert (
         page(table(*rows), extract="table", **settings).output.to_dict(as_series=False) == expected
     )

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.steps.web.server import Reply, in_turn
+from tests.support.http_server import Reply, in_turn
 
 RECORDS = [{"id": number} for number in range(1, 8)]
 IDS = list(range(1, 8))

@@ -8,7 +8,7 @@ import pytest
 
 from falaj import DefinitionError, Pipeline
 from falaj.contract.step_type import require_step_type
-from tests.steps.web.server import Reply, in_turn
+from tests.support.http_server import Reply, in_turn
 
 AWKWARD = "a&b=c #d/../é+%20?"
 
@@ -107,7 +107,7 @@ def test_a_table_is_sent_as_rows_and_a_download_as_a_body(run_steps, server, tmp
         ({"json": None}, "application/json", b"null"),
     ],
 )
-def test_each_kind_of_body(http, server, settings, media_type, body):
+def test_each_kind_of_body_goes_with_its_media_type(http, server, settings, media_type, body):
     assert http(server.serve({}), **settings).output == {}
 
     [request] = server.requests

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from falaj.contract.context import Log
 from falaj.steps.web import requesting
 from falaj.steps.web.record_tables import table_of
-from tests.steps.web.server import Reply
+from tests.support.http_server import Reply
 
 ARABIC = "مرحبا بكم في مسقط"
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from falaj.contract.errors import RefusedError
-from tests.steps.web.server import HANG_UP, Reply, in_turn, redirect
+from tests.support.http_server import HANG_UP, Reply, in_turn, redirect
 
 CUT = Reply('{"a": 1234}', cut_at=5)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.steps.web.server import Reply
+from tests.support.http_server import Reply
 
 THEN, LATER = "Fri, 01 Jan 2010 00:00:00 GMT", "Fri, 01 Jan 2010 00:00:09 GMT"
 

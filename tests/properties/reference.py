@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from tests.support.plans import INPUTS, REDUCERS, ROUTES
-from tests.support.skipping import (
+from tests.properties.plans import INPUTS, REDUCERS, ROUTES
+from tests.properties.skipping import (
     DONE,
     FAILED,
     SKIPPED,

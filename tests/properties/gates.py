@@ -7,8 +7,8 @@ from random import Random
 
 from falaj import DefinitionError, Pipeline
 from falaj.storage.store import Store
-from tests.support.plans import Plan
-from tests.support.reference import Reference
+from tests.properties.plans import Plan
+from tests.properties.reference import Reference
 
 
 class Gates:

@@ -55,7 +55,7 @@ def in_turn(*replies):
     return lambda _: waiting.pop(0) if waiting[1:] else waiting[0]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -68,7 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request = Received(self.command, self.path, self.headers, sent, self.client_address[1])
         self.server.requests.append(request)
-        reply = self.server.routes.get(request.path, Reply({"error": "no such thing"}, 404))
+        reply = self.server.routes.get(request.path, self.server.otherwise)
         reply = reply(request) if callable(reply) else reply
         if reply is HANG_UP:
             self.close_connection = True
@@ -93,9 +93,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
+    otherwise = Reply({"error": "no such thing"}, 404)
 
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
@@ -127,3 +128,11 @@ class Server(ThreadingHTTPServer):
             with suppress(OSError):
                 client.shutdown(socket.SHUT_RDWR)
         self.server_close()
+
+
+class Host(Server):
+    """An origin at which one reply, or one function, answers every request."""
+
+    def __init__(self, answer):
+        super().__init__()
+        self.otherwise = answer

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from random import Random
 
-from tests.support.skipping import Worlds
+from tests.properties.skipping import Worlds
 
 REDUCERS = {"log": "append", "total": "sum", "bag": "merge", "latest": "replace"}
 ROUTES = ("left", "right")
