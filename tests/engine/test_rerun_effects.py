@@ -80,8 +80,9 @@ def test_effect_done_by_a_rerun_is_not_done_again_by_retrying_the_first_run(engi
     failed = engine.run(project.save(steps))
     project.allow()
     engine.rerun(failed)
-    assert engine.retry(failed).steps["send"].reused
+    retried = engine.retry(failed)
 
+    assert (retried.status, retried.steps["send"].status) == ("paused", "pending")
     assert project.calls().count("send") == 1
 
 
