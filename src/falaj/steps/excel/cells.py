@@ -5,11 +5,9 @@ So a sheet is loaded again as other types, until its cells agree with the counts
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from functools import reduce
-from operator import or_
 from typing import Any
 
 import fastexcel
@@ -80,13 +78,18 @@ def _as_guessed(reader: fastexcel.ExcelReader, sheet: str, markup: Markup) -> Ce
             kinds = [text.append(values.cast(pl.String))]
         else:
             values = values.cast(_TYPES.get(kind, values.dtype))
-            kinds = [text.append(text.clear(len(values))), values.clear(above + 1).append(values)]
-            kinds[1] = kinds[1].alias(kind)
+            text.append(_nulls("text", pl.String(), len(values)))
+            kinds = [text, _nulls(kind, values.dtype, above + 1).append(values)]
         cells[column.absolute_index + 1] = pl.DataFrame(kinds)
     counts = _counts(cells)
     return (
         cells if all(counts[kind] == markup.counts[kind] for kind in ("any", "boolean")) else None
     )
+
+
+def _nulls(name: str, dtype: pl.DataType, count: int) -> pl.Series:
+    """Unlike `clear` and `repeat`, this runs no query."""
+    return pl.Series(name, [None]).cast(dtype).new_from_index(0, count)
 
 
 def _told_apart(reader: fastexcel.ExcelReader, sheet: str, markup: Markup | None) -> Cells:
@@ -142,7 +145,7 @@ def _with_durations(
         if at in lasting:
             durations = durations.cast(_TYPES["duration"])
             cells[at] = cells[at].drop("moment").with_columns(duration=durations)
-        lost = (durations.is_not_null() & ~is_filled(cells[at])).arg_true()
+        lost = (durations.is_not_null() & ~is_filled([cells[at]])).arg_true()
         unshown |= {(row + 1, at): "#####" for row in lost}
     return _with_text(cells, unshown)
 
@@ -177,30 +180,50 @@ def has_values(values: pl.Series) -> bool:
     return values.null_count() < len(values)
 
 
-def is_filled(column: pl.DataFrame) -> pl.Series:
-    return reduce(or_, (kind.is_not_null() for kind in column))
+def value_count(column: pl.DataFrame) -> int:
+    return sum(kind.count() for kind in column)
+
+
+def is_filled(columns: Iterable[pl.DataFrame]) -> pl.Series:
+    """Whether each row has a value in any of them."""
+    kinds = enumerate(kind for column in columns for kind in column)
+    frame = pl.DataFrame({str(index): kind for index, kind in kinds})
+    return frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
 
 
 def spelled(column: pl.DataFrame) -> list[str | None]:
     """Each cell as it would be in a CSV file."""
     texts: list[str | None] = [None] * column.height
     for kind in filter(has_values, column):
-        values = kind.to_list()
-        texts = [text if v is None else _spell(v) for text, v in zip(texts, values, strict=True)]
+        spell, values = _SPELLINGS[kind.name], kind.to_list()
+        texts = [text if v is None else spell(v) for text, v in zip(texts, values, strict=True)]
     return texts
 
 
-def _spell(value: str | float | bool | datetime | timedelta) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):  # Excel keeps 15 digits, and the rest is the float's own noise.
-        digits = Decimal(repr(value) if value.is_integer() else f"{value:.15g}")
-        return str(int(digits)) if value.is_integer() else f"{digits:f}"
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    if value.date() in CLOCK_DAYS:
-        return value.time().isoformat()
-    return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
+def _spell_number(number: float) -> str:
+    # Excel keeps 15 digits, and the rest is the float's own noise.
+    if number.is_integer():
+        return str(int(number if abs(number) < 1e15 else Decimal(repr(number))))
+    digits = f"{number:.15g}"
+    return digits if "." in digits and "e" not in digits else f"{Decimal(digits):f}"
+
+
+def _spell_duration(duration: timedelta) -> str:
+    minutes, seconds = divmod(round(abs(duration).total_seconds()), 60)
+    return f"{'-' * (duration.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def _spell_moment(moment: datetime) -> str:
+    day, clock = moment.date(), moment.time()
+    if day in CLOCK_DAYS:
+        return clock.isoformat()
+    return day.isoformat() if clock == time.min else moment.isoformat(" ")
+
+
+_SPELLINGS: dict[str, Callable[[Any], str]] = {
+    "text": str,
+    "number": _spell_number,
+    "boolean": lambda truth: str(truth).lower(),
+    "moment": _spell_moment,
+    "duration": _spell_duration,
+}

@@ -1,7 +1,6 @@
 """One type for each column. Real numbers and dates keep theirs, and text is read as CSV's is."""
 
 from collections.abc import Mapping
-from datetime import time
 from typing import Any
 
 import polars as pl
@@ -54,7 +53,7 @@ def _halves(
 
 def _numbers_among(words: list[str]) -> list[float]:
     figures = pl.Series([word for word in words if FIGURE.fullmatch(word)], dtype=pl.String)
-    return figures.cast(pl.Float64, strict=False).drop_nulls().to_list() if words else []
+    return [number for number in figures.cast(pl.Float64, strict=False) if number is not None]
 
 
 def _as_evidence(text: pl.Series, real: pl.DataFrame) -> pl.Series:
@@ -66,7 +65,7 @@ def _as_evidence(text: pl.Series, real: pl.DataFrame) -> pl.Series:
 def _learned(name: str, text: pl.Series, settings: ExcelSettings) -> Evidence:
     evidence = Evidence(name, settings)
     if has_values(text):
-        evidence.learn(text.drop_nulls())
+        evidence.learn(text.drop_nulls() if text.has_nulls() else text)
     return evidence
 
 
@@ -132,20 +131,23 @@ def _real_values(
         return None
     values = real.to_series()
     if values.name == "number":
-        is_whole = (values == values.floor()).all() and (values.abs() <= EXACT_IN_FLOAT).all()
-        return values.cast(pl.Int64) if is_whole else values
+        return _narrowest_number(values)
     return _narrowest_time(values) if values.name == "moment" else values
 
 
+def _narrowest_number(numbers: pl.Series) -> pl.Series:
+    # Casts and comparisons run no query, as `floor`, `abs` and `dt` would for each column.
+    if not ((numbers >= -EXACT_IN_FLOAT) & (numbers <= EXACT_IN_FLOAT)).all():
+        return numbers
+    whole = numbers.cast(pl.Int64)
+    return whole if (whole == numbers).all() else numbers
+
+
 def _narrowest_time(moments: pl.Series) -> pl.Series:
-    moment = pl.first().dt
-    tests = moments.to_frame().select(
-        no_day=moment.date().is_in(CLOCK_DAYS).all(), no_clock=(moment.time() == time()).all()
-    )
-    has_no_day, has_no_clock = tests.row(0)
-    return (
-        moments.cast(pl.Time if has_no_day else pl.Date) if has_no_day or has_no_clock else moments
-    )
+    days = moments.cast(pl.Date)
+    if ((days == CLOCK_DAYS[0]) | (days == CLOCK_DAYS[1])).all():
+        return moments.cast(pl.Time)
+    return days if (days.cast(moments.dtype) == moments).all() else moments
 
 
 def _united(values: pl.Series, from_text: pl.Series) -> pl.Series | None:

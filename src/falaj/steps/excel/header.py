@@ -12,13 +12,14 @@ class Head:
 
     def __init__(self, records: list[Record], columns: list[int], merged: Sequence[Area]) -> None:
         self._columns = columns
-        self._rows: Mapping[int, Mapping[int, str]] = {
-            line: {at: cell for at, cell in zip(columns, cells, strict=True) if cell}
-            for line, cells in records
-        }
+        self._cells = {record.line: record.cells for record in records}
+        self._rows: dict[int, Mapping[int, str]] = {}
         self._merged = [area for area in merged if area.left in self._row(area.top)]
 
     def _row(self, line: int) -> Mapping[int, str]:
+        if line not in self._rows and line in self._cells:
+            cells = zip(self._columns, self._cells[line], strict=True)
+            self._rows[line] = {at: cell for at, cell in cells if cell}
         return self._rows.get(line, {})
 
     def lines(self, found: int, count: int | None) -> range:

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import takewhile
-from operator import or_
 
 import polars as pl
 
@@ -21,7 +19,7 @@ from falaj.steps.csv.notes import MAX_NOTES, may_be_note, warn_of_totals, withou
 from falaj.steps.csv.records import Record
 from falaj.steps.excel import ExcelSettings
 from falaj.steps.excel.areas import LAST_ROW, Area, cell_name
-from falaj.steps.excel.cells import Cells, has_values, is_filled, spelled
+from falaj.steps.excel.cells import Cells, has_values, is_filled, spelled, value_count
 from falaj.steps.excel.header import Head
 from falaj.steps.excel.workbook import Sheet
 
@@ -38,11 +36,8 @@ class Body:
 
 
 def find_body(sheet: Sheet, settings: ExcelSettings, log: Log) -> Body:
-    cells = {
-        at: _cleaned(column, settings.trim)
-        for at, column in sheet.cells.items()
-        if sheet.area.has_column(at)
-    }
+    cells = {at: column for at, column in sheet.cells.items() if sheet.area.has_column(at)}
+    cells = _cleaned(cells, settings.trim)
     lines = _filled_lines(cells, sheet.area)
     if lines.is_empty():
         _require_calculated(sheet, sheet.area)
@@ -67,17 +62,23 @@ def find_body(sheet: Sheet, settings: ExcelSettings, log: Log) -> Body:
     return Body(sheet, data, columns, dict(zip(names, rows, strict=True)))
 
 
-def _cleaned(column: pl.DataFrame, trim: bool) -> pl.DataFrame:
-    text = column["text"].str.strip_chars() if trim else column["text"]
-    if (is_empty := text == "").any():
-        text = text.set(is_empty, None)
-    return pl.DataFrame([text if kind.name == "text" else kind for kind in column])
+def _cleaned(cells: Cells, trim: bool) -> Cells:
+    texts = pl.DataFrame({str(at): column["text"] for at, column in cells.items()})
+    if trim:
+        texts = texts.select(pl.all().str.strip_chars())
+    cleaned = {}
+    for (at, column), text in zip(cells.items(), texts, strict=True):
+        if (is_empty := text == "").any():
+            text = text.set(is_empty, None)
+        cleaned[at] = pl.DataFrame([text.alias("text") if k.name == "text" else k for k in column])
+    return cleaned
 
 
 def _filled_lines(cells: Cells, area: Area) -> pl.Series:
-    if not cells:
-        return pl.Series(dtype=pl.Int64)
-    lines = reduce(or_, map(is_filled, cells.values())).arg_true().cast(pl.Int64) + 1
+    height = max((column.height for column in cells.values()), default=0)
+    lines = pl.int_range(1, height + 1, eager=True)
+    if cells and all(value_count(column) < height for column in cells.values()):
+        lines = lines.filter(is_filled(cells.values()))
     return lines.filter((lines >= area.top) & (lines <= area.bottom))
 
 
@@ -90,7 +91,7 @@ def _rows_at(column: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
 
 def _records(cells: Cells, lines: pl.Series) -> list[Record]:
     rows = zip(*(spelled(_rows_at(column, lines)) for column in cells.values()), strict=True)
-    return [Record(line, list(row)) for line, row in zip(lines, rows, strict=True)]
+    return [Record(line, list(row)) for line, row in zip(lines.to_list(), rows, strict=True)]
 
 
 def _find_header(

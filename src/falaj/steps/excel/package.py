@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
 from falaj.steps.excel.areas import Area, parse_area
@@ -28,6 +29,8 @@ class Package:
         self.sheets: dict[str, SheetPart] = {}
         """Worksheets by name. Empty if the archive is not .xlsx."""
         self.day_zero = datetime(1899, 12, 30)
+        self.parsed: set[str] = set()
+        """The parts that were read to their end, and so have passed their checksums."""
         self._padded_styles: dict[int, int] = {}
         for workbook in self._related("", "officeDocument").values():
             if workbook.endswith(".xml"):
@@ -41,16 +44,21 @@ class Package:
         """Each table's name, sheet and cells, without its row of totals."""
         for name, sheet in self.sheets.items():
             for part in self._related(sheet.part, "table").values():
-                table = xml_part(self._archive, part)
+                table = self._parse(part)
                 if area := parse_area(table.get("ref", "")):
                     bottom = area.bottom - (table.get("totalsRowCount", "0") != "0")
                     yield table.get("displayName", ""), name, area._replace(bottom=bottom)
+
+    def _parse(self, part: str) -> Element:
+        root = xml_part(self._archive, part)
+        self.parsed.add(part)
+        return root
 
     def _related(self, part: str, kind: str) -> dict[str, str]:
         folder, name = posixpath.split(part.replace("\\", "/"))
         listing = self._names.get(posixpath.join(folder, "_rels", f"{name}.rels").lower())
         related = {}
-        for link in xml_part(self._archive, listing) if listing else ():
+        for link in self._parse(listing) if listing else ():
             if link.get("Type", "").endswith(f"/{kind}"):
                 path = posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).strip("/")
                 related[link.get("Id", "")] = self._names.get(path.lower(), path)
@@ -58,7 +66,7 @@ class Package:
 
     def _read_sheets(self, workbook: str) -> None:
         parts = self._related(workbook, "worksheet")
-        root = xml_part(self._archive, workbook)
+        root = self._parse(workbook)
         if any(found.get("date1904") in ("1", "true") for found in root.iterfind("{*}workbookPr")):
             self.day_zero = datetime(1904, 1, 1)
         for sheet in root.iterfind("{*}sheets/{*}sheet"):
@@ -71,7 +79,7 @@ class Package:
         for part in self._related(workbook, "styles").values():
             if part not in self._archive.NameToInfo:
                 continue
-            styles = xml_part(self._archive, part)
+            styles = self._parse(part)
             digits = {
                 number_format.get("numFmtId"): len(code)
                 for number_format in styles.iterfind("{*}numFmts/{*}numFmt")

@@ -13,7 +13,7 @@ from falaj.contract.context import Log
 from falaj.contract.errors import PermanentError, suggest
 from falaj.steps.excel import ExcelSettings
 from falaj.steps.excel.areas import Area, cell_name, parse_area
-from falaj.steps.excel.cells import Cells, load_cells
+from falaj.steps.excel.cells import Cells, load_cells, value_count
 from falaj.steps.excel.markup import Markup
 from falaj.steps.excel.package import Package
 from falaj.steps.files import office
@@ -79,7 +79,7 @@ def _first_with_a_table(book: "_Workbook", area: Area, log: Log) -> Sheet:
 
 
 def _heights(sheet: Sheet) -> list[int]:
-    return [sum(kind.count() for kind in column) for column in sheet.cells.values()]
+    return [value_count(column) for column in sheet.cells.values()]
 
 
 @contextmanager
@@ -92,7 +92,7 @@ def _opened(file: File) -> Iterator["_Workbook"]:
         elif head.startswith(ZIP):
             with office.open_archive(file, MAX_EXPANDED_BYTES) as archive:
                 package = Package(archive)
-                checked_on_use = {sheet.part for sheet in package.sheets.values()}
+                checked_on_use = package.parsed | {sheet.part for sheet in package.sheets.values()}
                 for part in archive.namelist():
                     if part not in checked_on_use and not _PICTURE.search(part):
                         office.verify(archive, part)
