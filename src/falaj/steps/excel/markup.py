@@ -9,19 +9,25 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import lru_cache
 from html import unescape
+from typing import Any
 
 import polars as pl
 
 from falaj.steps.excel.areas import Area, column_number, parse_area
 
 Position = tuple[int, int]
+Found = dict[str, Any]
+"""The result of each search that was run, by its name."""
 
 _PREFIX = re.compile(rb"<(\w+:)?worksheet\b")
 _POSITION = re.compile(r"""\sr=["']([A-Z]+)(\d+)""")
 _STYLE = re.compile(r'\ss="(\d+)"')
 _VALUE = re.compile(r"v>([^<]*)</[\w:]*v>")
 _REST_OF_TAG = "(?:[^>]*[^/>])?>"
+_MERGED = 'mergeCell ref="'
+_XML = pl.first().str
 _WORTH_A_THREAD = 1 << 19
 
 
@@ -43,12 +49,14 @@ def read_markup(chunks: Iterable[bytes], padded_styles: Mapping[int, int]) -> Ma
     """`padded_styles` has the number of digits for each style that adds leading zeros."""
     markup = Markup()
     for found in _searched(chunks, markup, padded_styles):
-        markup.counts.update({kind: found[kind] for kind in ("text", "boolean", "any")})
-        markup.counts["any"] -= len(found["errors"]) + len(found["uncalculated"])
+        errors, uncalculated = found.get("errors", ()), found.get("uncalculated", ())
+        markup.counts.update({kind: found.get(kind, 0) for kind in ("text", "boolean", "any")})
+        markup.counts["any"] -= len(errors) + len(uncalculated)
         markup.last_column = max([markup.last_column, *map(column_number, found["far"])])
-        markup.merged += filter(None, map(parse_area, found["merged"]))
-        markup.uncalculated += (at for at, _ in _located(found["uncalculated"]))
-        for at, cell in _located(found["errors"]):
+        merged = (parse_area(tag.removeprefix(_MERGED)) for tag in found.get("merged", ()))
+        markup.merged += filter(None, merged)
+        markup.uncalculated += (at for at, _ in _located(uncalculated))
+        for at, cell in _located(errors):
             markup.shown[at] = unescape(_value(cell))
         for at, cell in _located(found.get("padded", ())):
             if (style := _STYLE.search(cell)) and _value(cell).isdigit():
@@ -58,10 +66,10 @@ def read_markup(chunks: Iterable[bytes], padded_styles: Mapping[int, int]) -> Ma
 
 def _searched(
     chunks: Iterable[bytes], markup: Markup, padded_styles: Mapping[int, int]
-) -> Iterator[dict[str, list[str]]]:
+) -> Iterator[Found]:
     """Each block is searched while the next is inflated."""
     prefix = None
-    last: Future[dict[str, list[str]]] | None = None
+    last: Future[Found] | None = None
     with ThreadPoolExecutor(1) as beside:
         for block in _whole_rows(chunks):
             if prefix is None:
@@ -84,7 +92,7 @@ def _whole_rows(chunks: Iterable[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         end = chunk.rfind(b"row>")
         if waiting and end >= 0:
-            yield b"".join([*waiting, chunk[: end + 4]])
+            yield b"".join([*waiting, memoryview(chunk)[: end + 4]])
             waiting, chunk = [], chunk[end + 4 :]
         waiting.append(chunk)
     yield b"".join(waiting)
@@ -101,39 +109,47 @@ def _note_rows(markup: Markup, block: bytes, prefix: bytes) -> None:
         markup.last_row = max(markup.last_row, row_of(block.rfind(closing)))
 
 
-def _search(block: bytes, prefix: str, padded_styles: Mapping[int, int]) -> dict[str, list[str]]:
-    xml = pl.first().str
-    cell, value = f"<{prefix}c", rf"\s*(?:<{prefix}f\b[^>]*>(?:[^<]*</{prefix}f>)?)?\s*<{prefix}v>"
-    searches = {
-        "any": xml.count_matches(f"</{prefix}c>", literal=True),
-        "text": xml.count_matches(' t="(?:s|str|inlineStr)"'),
-        "boolean": xml.count_matches(' t="b"', literal=True),
-        "far": xml.extract_all(rf' r="[A-Z]{{2,}}\d+"{_REST_OF_TAG}')
-        .list.eval(pl.element().str.extract("([A-Z]+)"))
-        .list.unique(),
-        "merged": xml.extract_all(r'mergeCell ref="[^"]*').list.eval(
-            pl.element().str.strip_prefix('mergeCell ref="')
-        ),
-    }
-    # A search that starts with a rare word is many times quicker than one for a whole cell.
-    rare = {
-        "errors": (' t="e"', rf'{cell}\b[^>]* t="e"[^>]*>{value}[^<]+</{prefix}v>'),
-        "uncalculated": (
-            f"<{prefix}f",
-            rf'{cell}(?: (?:[rs]="\w+"|t="n"))*>\s*<{prefix}f\b[^>]*>(?:[^<]*</{prefix}f>)?\s*'
-            rf"(?:<{prefix}v ?/>|<{prefix}v></{prefix}v>)?\s*</{prefix}c>",
-        ),
-    }
-    if padded_styles:
-        style = f' s="(?:{"|".join(map(str, padded_styles))})"'
-        others = '(?: (?:r="\\w+"|t="n"))*'
-        rare["padded"] = (style, rf"{cell}{others}{style}{others}>{value}\d+</{prefix}v>")
-    frame = pl.DataFrame({"xml": [block.decode(errors="replace")]})
-    searches |= {name: xml.contains(word) for name, (word, _) in rare.items()}
-    found = frame.select(**searches).row(0, named=True)
-    for name, (_, pattern) in rare.items():
-        found[name] = frame.select(xml.extract_all(pattern)).row(0)[0] if found[name] else []
+def _search(block: bytes, prefix: str, padded_styles: Mapping[int, int]) -> Found:
+    usual, rare = _searches(prefix, tuple(padded_styles))
+    frame = pl.Series([block.decode(errors="replace")], dtype=pl.String).to_frame()
+    found = frame.select(usual).row(0, named=True)
+    if found["has_rare"]:
+        has = frame.select(_XML.contains(word).alias(word) for word in rare).row(0, named=True)
+        found |= frame.select(rare[word] for word in rare if has[word]).row(0, named=True)
     return found
+
+
+@lru_cache(maxsize=1)
+def _searches(prefix: str, padded: tuple[int, ...]) -> tuple[list[pl.Expr], dict[str, pl.Expr]]:
+    """Those for every block, and those for a block that has a certain rare word.
+
+    One search for all of those words is many times quicker than one for a whole cell.
+    """
+    cell, value = f"<{prefix}c", rf"\s*(?:<{prefix}f\b[^>]*>(?:[^<]*</{prefix}f>)?)?\s*<{prefix}v>"
+    error = rf'{cell}\b[^>]* t="e"[^>]*>{value}[^<]+</{prefix}v>'
+    uncalculated = (
+        rf'{cell}(?: (?:[rs]="\w+"|t="n"))*>\s*<{prefix}f\b[^>]*>(?:[^<]*</{prefix}f>)?\s*'
+        rf"(?:<{prefix}v ?/>|<{prefix}v></{prefix}v>)?\s*</{prefix}c>"
+    )
+    rare = {
+        ' t="b"': _XML.count_matches(' t="b"', literal=True).alias("boolean"),
+        ' t="e"': _XML.extract_all(error).alias("errors"),
+        f"<{prefix}f": _XML.extract_all(uncalculated).alias("uncalculated"),
+        _MERGED: _XML.extract_all(f'{_MERGED}[^"]*').alias("merged"),
+    }
+    if padded:
+        style = f' s="(?:{"|".join(map(str, padded))})"'
+        others = '(?: (?:r="\\w+"|t="n"))*'
+        number = rf"{cell}{others}{style}{others}>{value}\d+</{prefix}v>"
+        rare[style] = _XML.extract_all(number).alias("padded")
+    far = _XML.extract_all(rf' r="[A-Z]{{2,}}\d+"{_REST_OF_TAG}')
+    usual = [
+        _XML.count_matches(f"</{prefix}c>", literal=True).alias("any"),
+        _XML.count_matches(' t="(?:s|str|inlineStr)"').alias("text"),
+        far.explode().str.extract("([A-Z]+)").drop_nulls().unique().implode().alias("far"),
+        _XML.contains("|".join(rare)).alias("has_rare"),
+    ]
+    return usual, rare
 
 
 def _located(cells: Iterable[str]) -> Iterator[tuple[Position, str]]:
