@@ -290,3 +290,20 @@ def test_table_above_another_is_not_taken_for_titles(read):
 def test_long_number_read_as_text_has_the_digits_that_excel_shows(read):
     rows = read([["id", "n"], [1.23456789012345e19, 1], ["A7", 2]]).rows
     assert rows[0][0] == "12345678901234500000"
+
+
+def test_column_is_narrowed_only_if_no_value_changes(read):
+    day, late = datetime(1950, 1, 2), datetime(1904, 1, 1, 23)
+    rows = [list("abcde"), [1, 1, 1, day, day], [-(10**15), -1e16, -1e-20, day, late]]
+    dtypes = read(rows).output.dtypes
+    assert dtypes == [pl.Int64, pl.Float64, pl.Float64, pl.Date, pl.Datetime("us")]
+
+
+def test_rare_cells_are_found_in_any_block_of_a_sheet(read, monkeypatch):
+    monkeypatch.setattr("falaj.steps.files.office._CHUNK_BYTES", 200)
+    rare = [Formula("=1/0", "#DIV/0!"), Shown(7, "000"), True, Merged("Sur", rows=2)]
+    rows = [["n", "value"]]
+    for value in rare:
+        rows += [*[[1, "x"]] * 10, [2, value]]
+    table = read([*rows, [2]]).output
+    assert table.filter(n=2)["value"].to_list() == ["#DIV/0!", "007", "true", "Sur", "Sur"]

@@ -35,8 +35,8 @@ _REPEAT_MARK = "\uffff"  # No XML can hold it.
 
 
 def load_cells(reader: fastexcel.ExcelReader, sheet: str, markup: Markup | None) -> Cells:
-    cells = markup and _as_guessed(reader, sheet, markup)
-    if not (cells and markup and _counts(cells)["text"] == markup.counts["text"]):
+    cells = markup and _as_guessed(reader, sheet, markup.first_row)
+    if not (cells and markup and _counts(cells) == markup.counts):
         cells = _told_apart(reader, sheet, markup)
     if markup and markup.shown:
         cells = _with_text(cells, markup.shown)
@@ -50,15 +50,18 @@ def _load(reader: fastexcel.ExcelReader, sheet: str, **options: Any) -> dict[int
 
 
 def _counts(cells: Cells) -> Counter[str]:
+    """As `Markup` counts them."""
     counts: Counter[str] = Counter()
-    for values in (values for column in cells.values() for values in column):
-        counts.update(dict.fromkeys((values.name, "any"), len(values) - values.null_count()))
+    for kind in (kind for column in cells.values() for kind in column):
+        counts["any"] += kind.count()
+        if kind.name in ("text", "boolean"):
+            counts[kind.name] += kind.count()
     return counts
 
 
-def _as_guessed(reader: fastexcel.ExcelReader, sheet: str, markup: Markup) -> Cells | None:
-    """One load suits a row of names above columns of one kind each. None if it loses a value."""
-    above = max(markup.first_row - 1, 0)
+def _as_guessed(reader: fastexcel.ExcelReader, sheet: str, first_row: int) -> Cells | None:
+    """One load, which suits a row of names above columns of one kind each."""
+    above = max(first_row - 1, 0)
     try:
         loaded = reader.load_sheet(
             sheet,
@@ -81,10 +84,7 @@ def _as_guessed(reader: fastexcel.ExcelReader, sheet: str, markup: Markup) -> Ce
             text.append(_nulls("text", pl.String(), len(values)))
             kinds = [text, _nulls(kind, values.dtype, above + 1).append(values)]
         cells[column.absolute_index + 1] = pl.DataFrame(kinds)
-    counts = _counts(cells)
-    return (
-        cells if all(counts[kind] == markup.counts[kind] for kind in ("any", "boolean")) else None
-    )
+    return cells
 
 
 def _nulls(name: str, dtype: pl.DataType, count: int) -> pl.Series:
@@ -94,34 +94,41 @@ def _nulls(name: str, dtype: pl.DataType, count: int) -> pl.Series:
 
 def _told_apart(reader: fastexcel.ExcelReader, sheet: str, markup: Markup | None) -> Cells:
     written = _load(reader, sheet, dtypes="string")
-    numbers = _load(reader, sheet, dtypes="float")
+    if not written:
+        return {}
+    # With the columns end to end, one query serves them all.
+    loads = {"written": written, "number": _load(reader, sheet, dtypes="float")}
+    stacked = pl.DataFrame({name: pl.concat(load.values()) for name, load in loads.items()})
     # Text such as "12" loads as a number too. Only if there is any is a third load needed.
-    likely = {
-        at: text.str.contains(_WRITTEN_NUMBER) | text.is_in(["true", "false"])
-        for at, text in written.items()
-    }
-    cells = {at: _split(text, numbers[at], likely[at]) for at, text in written.items()}
+    text = pl.col("written")
+    likely = text.str.contains(_WRITTEN_NUMBER) | text.is_in(["true", "false"])
+    cells = _split(stacked.with_columns(is_real=likely), list(written)) if markup else {}
     if markup is None or _counts(cells)["text"] != markup.counts["text"]:
-        truths = _load(reader, sheet, dtypes="boolean")  # Null for all text.
-        cells = {at: _split(t, numbers[at], truths[at].is_not_null()) for at, t in written.items()}
+        truths = pl.concat(_load(reader, sheet, dtypes="boolean").values())  # Null for all text.
+        cells = _split(stacked.with_columns(is_real=truths.is_not_null()), list(written))
     is_short = markup is not None and _counts(cells)["any"] < markup.counts["any"]
     return _with_durations(reader, sheet, cells, is_short)
 
 
-def _split(written: pl.Series, numbers: pl.Series, is_not_text: pl.Series) -> pl.DataFrame:
-    frame = pl.DataFrame({"written": written, "number": numbers, "is_real": is_not_text})
+def _split(stacked: pl.DataFrame, numbers: list[int]) -> Cells:
+    """`numbers` has the sheet's number for each column that is stacked."""
     text, number = pl.col("written"), pl.col("number")
     is_real = pl.col("is_real") & number.is_not_null()
     is_boolean = is_real & text.is_in(["true", "false"])
     stamp = pl.when(text.str.contains(_MOMENT)).then(text)
     moment = stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    kinds = frame.select(
+    kinds = stacked.select(
         text=pl.when(~is_real & moment.is_null()).then(text),
         number=pl.when(is_real & ~is_boolean).then(number),
         boolean=pl.when(is_boolean).then(text == "true"),
         moment=moment,
     )
-    return pl.DataFrame([kind for kind in kinds if kind.name == "text" or has_values(kind)])
+    height = kinds.height // len(numbers)
+    columns = (kinds.slice(index * height, height) for index in range(len(numbers)))
+    return {
+        at: pl.DataFrame([kind for kind in column if kind.name == "text" or has_values(kind)])
+        for at, column in zip(numbers, columns, strict=True)
+    }
 
 
 def _with_durations(

@@ -42,7 +42,7 @@ def _halves(
     name: str, cells: pl.DataFrame, settings: ExcelSettings
 ) -> tuple[pl.Series, pl.DataFrame]:
     """The cells to read as text, and the other kinds of which the column has any."""
-    if "number" in cells.columns and (absent := _numbers_among(settings.nulls)):
+    if settings.nulls and "number" in cells.columns and (absent := _numbers_among(settings.nulls)):
         cells = cells.with_columns(pl.when(~pl.col("number").is_in(absent)).then("number"))
     if "number" in cells.columns and name in settings.date_formats:  # Such as 20260131.
         text = pl.Series(spelled(cells.select("text", "number")), dtype=pl.String)
@@ -53,7 +53,7 @@ def _halves(
 
 def _numbers_among(words: list[str]) -> list[float]:
     figures = pl.Series([word for word in words if FIGURE.fullmatch(word)], dtype=pl.String)
-    return [number for number in figures.cast(pl.Float64, strict=False) if number is not None]
+    return figures.cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
 def _as_evidence(text: pl.Series, real: pl.DataFrame) -> pl.Series:
@@ -70,7 +70,10 @@ def _learned(name: str, text: pl.Series, settings: ExcelSettings) -> Evidence:
 
 
 def _converted(text: pl.Series, evidence: Evidence, converter: Converter) -> pl.Series:
-    conversion = converter.conversion(evidence, pl.col("text"), empty_is_null=True)
+    # Cells with empty text were made null when the table was found.
+    conversion = converter.conversion(evidence, pl.col("text"), empty_is_null=False)
+    if conversion.expression.meta.is_column():
+        return text
     values = text.to_frame("text")
     try:
         return values.select(conversion.expression).to_series()
