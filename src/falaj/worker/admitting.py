@@ -6,6 +6,8 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from falaj.contract.results import AT_REST
 from falaj.launch.new_run import Draft
 from falaj.machine.fold import apply, replay
@@ -16,6 +18,7 @@ from falaj.worker.loading import Loaded
 from falaj.worker.stores import Stores
 
 if TYPE_CHECKING:
+    from falaj.worker.carried import Carried
     from falaj.worker.worker import Worker
 
 builder_functions: dict[str, Mapping[str, Callable[..., Any]]] = {}
@@ -35,17 +38,28 @@ async def admit(stores: Stores, worker: Worker | None, new: Draft) -> RunRow:
 
     state = replay(id, version.graph, new.entries) if new.row.worker else None
     starts = first_starts(state, new.row.created_at) if state else ()
+    own = replace(new.row)
+    ready: list[Carried] = []
 
-    def on_stored(row: RunRow) -> None:
-        is_this_one = (row.id, row.created_at) == (id, new.row.created_at)
-        if worker and state and is_this_one and row.worker:
+    def get_ready() -> None:
+        if worker and state and not ready:
             for entry in starts:
                 apply(state, entry)
-            worker.carry(Loaded(row, version, state))
+            ready.append(worker.make_ready(Loaded(own, version, state)))
+
+    def on_stored(row: RunRow) -> None:
+        is_this_one = (row.id, row.created_at) == (id, own.created_at)
+        if worker and is_this_one and row.worker:
+            own.number = row.number
+            get_ready()
+            worker.carry(ready[0])
         elif worker and row.status not in AT_REST:
             worker.invite(row)
 
-    row = await stores.committer.create(new.packed(starts), on_stored)
+    stored = stores.committer.create(new.packed(starts), on_stored)
+    if starts:  # While the database is at work. Such a run does not need its number to get ready.
+        asyncio.get_running_loop().call_soon(get_ready)
+    row = await stored
     if row.id != id:
         builder_functions.pop(id, None)
         await asyncio.to_thread(stores.blobs.remove, id)

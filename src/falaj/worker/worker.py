@@ -124,11 +124,11 @@ class Worker:
             self._rescued_at = -RESCUE_SECONDS
         self._hint.set()
 
-    def carry(self, loaded: Loaded, messages: Sequence[Message] = ()) -> None:
-        row = loaded.row
-        functions = builder_functions.get(row.id, {})
-        run = self.carried[row.id] = Carried(loaded, functions, self.services)
-        run.receive(messages)
+    def make_ready(self, loaded: Loaded) -> Carried:
+        return Carried(loaded, builder_functions.get(loaded.row.id, {}), self.services)
+
+    def carry(self, run: Carried) -> None:
+        self.carried[run.row.id] = run
         if self._is_closing:
             run.leave("queued")
         else:
@@ -274,7 +274,9 @@ class Worker:
             return
         if recover(loaded.state, self.services.clock.now()):
             await self._sweep(loaded)
-        self.carry(loaded, messages)
+        run = self.make_ready(loaded)
+        run.receive(messages)
+        self.carry(run)
 
     async def _sweep(self, loaded: Loaded) -> None:
         """Remove the blobs of the attempts that died with the run's last worker."""

@@ -83,6 +83,11 @@ def test_each_kind_of_cell_keeps_its_value(read, title):
     assert [(v, type(v)) for v in row.values()] == [(v, type(v)) for v in expected.values()]
 
 
+def test_number_too_large_for_its_format_among_durations_is_shown_as_excel_does(read):
+    rows = [["worked", "n"], [timedelta(hours=36), 1], [Shown(968123456780, "[h]:mm"), 2]]
+    assert read(rows).output["worked"].to_list() == ["36:00:00", "#####"]
+
+
 @pytest.mark.parametrize(
     ("late", "written"),
     [

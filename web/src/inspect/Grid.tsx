@@ -66,7 +66,7 @@ export function Grid({ where, width }: { where: Whereabouts; width: number }) {
               </tbody>
             </table>
           </section>
-          <div className="row pager">
+          <div className="row grid-pages">
             <span className="grow muted clipped">
               {count(total, "row")}, {count(columns.length, "column")}
             </span>

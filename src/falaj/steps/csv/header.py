@@ -31,6 +31,12 @@ def first_of_table(head: list[Record], may_have_titles: bool) -> Record:
     return _below_titles(head, rows)
 
 
+def leaves_no_doubt(first: Record) -> bool:
+    """Whether it is the header whatever comes below it, given that no row is wider."""
+    is_all_words = all(cell and not _kind(cell) for cell in first.cells)
+    return is_all_words and len(first.cells) > 2 and not first.filled[0].startswith("#")
+
+
 def log_titles(head: list[Record], first_line: int, place: str, setting: str, log: Log) -> None:
     """`place` is what comes before a row's number in a message."""
     titles = [record for record in head if record.line < first_line and record.filled]

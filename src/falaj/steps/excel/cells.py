@@ -80,7 +80,7 @@ def _as_guessed(reader: fastexcel.ExcelReader, sheet: str, first_row: int) -> Ce
         if kind == "text":
             kinds = [text.append(values.cast(pl.String))]
         else:
-            values = values.cast(_TYPES.get(kind, values.dtype))
+            values = values.cast(_TYPES.get(kind, values.dtype), strict=False)  # A loss is counted.
             text.append(_nulls("text", pl.String(), len(values)))
             kinds = [text, _nulls(kind, values.dtype, above + 1).append(values)]
         cells[column.absolute_index + 1] = pl.DataFrame(kinds)
@@ -150,8 +150,8 @@ def _with_durations(
     unshown: dict[Position, str] = {}
     for at, durations in _load(reader, sheet, dtypes="duration").items():
         if at in lasting:
-            durations = durations.cast(_TYPES["duration"])
-            cells[at] = cells[at].drop("moment").with_columns(duration=durations)
+            held = durations.cast(_TYPES["duration"], strict=False)
+            cells[at] = cells[at].drop("moment").with_columns(duration=held)
         lost = (durations.is_not_null() & ~is_filled([cells[at]])).arg_true()
         unshown |= {(row + 1, at): "#####" for row in lost}
     return _with_text(cells, unshown)

@@ -12,6 +12,7 @@ from falaj.steps.csv.header import (
     HEAD_RECORDS,
     column_names,
     first_of_table,
+    leaves_no_doubt,
     log_titles,
     require_names,
 )
@@ -76,10 +77,11 @@ def _cleaned(cells: Cells, trim: bool) -> Cells:
 
 def _filled_lines(cells: Cells, area: Area) -> pl.Series:
     height = max((column.height for column in cells.values()), default=0)
-    lines = pl.int_range(1, height + 1, eager=True)
+    within = slice(max(area.top - 1, 0), area.bottom)
+    lines = pl.int_range(1, height + 1, eager=True)[within]
     if cells and all(value_count(column) < height for column in cells.values()):
-        lines = lines.filter(is_filled(cells.values()))
-    return lines.filter((lines >= area.top) & (lines <= area.bottom))
+        return lines.filter(is_filled(cells.values())[within])
+    return lines
 
 
 def _rows_at(column: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
@@ -98,8 +100,11 @@ def _find_header(
     sheet: Sheet, cells: Cells, lines: pl.Series, settings: ExcelSettings, log: Log
 ) -> tuple[range, dict[int, str | None]]:
     """Its rows, which may be none, and the name that it gives each column."""
+    top = _records(cells, lines.head(1))
+    if sheet.markup.merged or settings.header_rows or not leaves_no_doubt(top[0]):
+        top = _records(cells, lines.head(HEAD_RECORDS))
     records: list[Record] = []
-    for record in _records(cells, lines.head(HEAD_RECORDS)):
+    for record in top:
         if records and records[-1].line < record.line - 1:
             records.append(Record(record.line - 1, [None] * len(cells)))
         records.append(record)

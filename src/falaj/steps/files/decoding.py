@@ -61,7 +61,9 @@ def _is_wide(sample: bytes) -> bool:
     if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return True
     # In UTF-16 each delimiter and line end has one zero byte. Padding comes in runs.
-    return sample.count(0) >= max(sample.count(b"\n"), 2) * 1.5 and b"\0\0\0" not in sample
+    if 0 not in sample or b"\0\0\0" in sample:
+        return False
+    return sample.count(0) >= max(sample.count(b"\n"), 2) * 1.5
 
 
 def _is_mostly_utf8(sample: bytes) -> bool:

@@ -56,12 +56,13 @@ def exact_table(path: Path, ctx: Context) -> Table | pl.DataFrame | None:
                     copy.write(block.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
     for lines_to_judge in (_FIRST_LINES, None):
         try:
+            if path.stat().st_size <= SMALL_FILE_BYTES:
+                frame = pl.read_ndjson(path.read_bytes(), infer_schema_length=lines_to_judge)
+                _require_exact(path, frame.schema)
+                return frame
             with path.open("rb") as stream:  # A name could be taken for a glob.
                 schema = pl.scan_ndjson(stream, infer_schema_length=lines_to_judge).collect_schema()
                 stream.seek(0)
-                if path.stat().st_size <= SMALL_FILE_BYTES:
-                    _require_exact(path, schema)
-                    return pl.scan_ndjson(stream, schema=schema).collect()
                 return ctx.store_table(partial(_convert, path, stream, schema))
         except (pl.exceptions.PolarsError, ValueError, RecursionError):
             continue

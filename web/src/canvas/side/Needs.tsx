@@ -21,7 +21,7 @@ export function Needs({ step }: { step: Step }) {
     <>
       <div className="field">
         <span className="strong">Needs</span>
-        <div className="row needs">
+        <div className="row parents">
           {[...new Set(step.needs)].map((need) => (
             <span key={need} className="badge" data-tone="neutral">
               <bdi>{need}</bdi>
