@@ -140,8 +140,7 @@ def _real_values(
 
 def _narrowest_number(numbers: pl.Series) -> pl.Series:
     # Casts and comparisons run no query, as `floor`, `abs` and `dt` would for each column.
-    extremes: list[Any] = [numbers.min(), numbers.max()]
-    if max(map(abs, extremes)) > EXACT_IN_FLOAT:
+    if not ((numbers >= -EXACT_IN_FLOAT) & (numbers <= EXACT_IN_FLOAT)).all():
         return numbers
     whole = numbers.cast(pl.Int64)
     return whole if (whole == numbers).all() else numbers
