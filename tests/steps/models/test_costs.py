@@ -1,8 +1,11 @@
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 
 from falaj import Engine, Pipeline
+from falaj.steps.models.messages import Reply, Tokens
+from falaj.steps.models.meter import Meter, Price
 from tests.support.models import Say
 
 A_CENT_A_CALL = {"input": 80, "output": 100}
@@ -138,3 +141,16 @@ def test_a_pipeline_s_total_has_its_failed_runs_and_its_children(database, tmp_p
         )
     with Engine(database, home=tmp_path, environment="production") as other:
         assert other.costs() == []
+
+
+async def test_cost_reported_while_the_budget_is_asked_for_still_counts():
+    async def check_budget():
+        meter.count(None, Reply(stop="end", tokens=Tokens(100, 20)))
+        return Decimal("0.02")
+
+    ctx = SimpleNamespace(check_budget=check_budget, add_cost=lambda *cost: None)
+    meter = Meter(SimpleNamespace(prices={}), "any", Price(**A_CENT_A_CALL), ctx)
+
+    await meter.check()
+
+    assert meter.has_room_beside(0) and not meter.has_room_beside(1)

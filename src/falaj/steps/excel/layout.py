@@ -24,8 +24,6 @@ from falaj.steps.excel.cells import Cells, has_values, is_filled, spelled, value
 from falaj.steps.excel.header import Head
 from falaj.steps.excel.workbook import Sheet
 
-_TEXTS_WORTH_A_QUERY = 2000
-
 
 @dataclass(frozen=True, slots=True)
 class Body:
@@ -66,10 +64,6 @@ def find_body(sheet: Sheet, settings: ExcelSettings, log: Log) -> Body:
 
 
 def _cleaned(cells: Cells, trim: bool) -> Cells:
-    if sum(column["text"].count() for column in cells.values()) <= _TEXTS_WORTH_A_QUERY:
-        written = (text for c in cells.values() for text in c["text"].drop_nulls().to_list())
-        if all(text and text == text.strip() for text in written):
-            return cells
     texts = pl.DataFrame({str(at): column["text"] for at, column in cells.items()})
     if trim:
         texts = texts.select(pl.all().str.strip_chars())

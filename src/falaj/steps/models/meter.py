@@ -27,7 +27,7 @@ class Meter:
         self._warned: set[str] = set()
         self._left: Decimal | None = None
         self._dearest: Decimal | None = None
-        self._unreported = Cost()
+        self._spent, self._unreported = Decimal(0), Cost()
         self.reports_late = False
         """Its owner calls `report`, so that many calls share one commit."""
 
@@ -45,9 +45,11 @@ class Meter:
     async def check(self) -> None:
         """Raises if no call may be made."""
         while self._has_limit:
+            # The answer leaves out whatever is reported while it is on its way.
+            reported = self._spent - self._unreported.usd
             left = await self._ctx.check_budget()
             self._has_limit = left is not None
-            self._left = left and left - self._unreported.usd
+            self._left = left and left - (self._spent - reported)
             if self._left is None or self._left > 0:
                 break
             self.report()
@@ -81,6 +83,7 @@ class Meter:
             self._warn(f"{self._model!r} has no known price and counts as $0. {self._how_to_price}")
         usd = tariff(tokens) if tariff else Decimal(0)
         self._dearest, self._left = max(usd, self._dearest or usd), self._left and self._left - usd
+        self._spent += usd
         self._unreported += Cost(usd, tokens.input, tokens.output)
         if not self.reports_late:
             self.report()
