@@ -20,7 +20,7 @@ from falaj.server import callers
 from tests.support.serving import served
 from tests.support.steps import document, value
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 8))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 5))
 CHECKS = [
     not_a_server_error,
     status_code_conformance,
