@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
-from rich.live import Live
 from rich.text import Text
 
 from falaj.cli.escaping import one_line
@@ -64,6 +63,8 @@ class _Redrawn(Progress):
     def __init__(self, terminal: Terminal, run: Run, since: datetime) -> None:
         super().__init__(terminal, run, since)
         # Steps' own streams are left alone, since what they print belongs in their logs.
+        from rich.live import Live
+
         self.live = Live(
             console=terminal.notes_screen,
             get_renderable=self._frame,

@@ -43,6 +43,9 @@ class QuerySettings(Settings):
 @step_type("table.query", verbatim=("sql",))
 def query(settings: QuerySettings, ctx: Context) -> Any:
     """Run a SQL query over the tables of earlier steps, and give the result as a table."""
-    from falaj.steps.query.running import run_query
+    from falaj.steps.query.database import opening_database
 
-    return run_query(settings, ctx)
+    with opening_database() as opening:
+        from falaj.steps.query.running import run_query
+
+        return run_query(settings, opening, ctx)

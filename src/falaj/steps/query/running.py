@@ -1,9 +1,8 @@
-"""The work of `table.query`: one private DuckDB database for each attempt."""
+"""The work of `table.query`."""
 
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import duckdb
 import polars as pl
@@ -14,25 +13,20 @@ from falaj.contract.errors import PermanentError, suggest
 from falaj.contract.trust import memory_limit
 from falaj.steps.cancelling import interrupted_on_cancel
 from falaj.steps.query import QuerySettings
+from falaj.steps.query.database import Opening
 from falaj.steps.query.results import store_result
 from falaj.steps.query.sources import Source, literal, missing_table, named_sources
 from falaj.values.table import Table
 
-_CONFIG: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    # With more threads, groups and joined rows come out in the order that the threads finish.
-    "threads": 1,
-}
 _KEEP_ORDER = {"PARQUET_SCAN", "READ_PARQUET", "FILTER", "PROJECTION", "UNNEST"}
 _ROWS_WORTH_THREADS = 200_000
 
 
-def run_query(settings: QuerySettings, ctx: Context) -> Table | pl.LazyFrame:
+def run_query(settings: QuerySettings, opening: Opening, ctx: Context) -> Table | pl.LazyFrame:
     sources = named_sources(settings.sql, ctx)
     zone = settings.timezone or _shared_zone(sources)
-    with duckdb.connect(config=_CONFIG) as database, interrupted_on_cancel(database.interrupt, ctx):
+    database = opening()
+    with interrupted_on_cancel(database.interrupt, ctx):
         try:
             _check_statement(database, settings)
             _confine(database, sources, zone, ctx)
