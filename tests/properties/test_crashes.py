@@ -79,6 +79,7 @@ async def test_a_run_crashed_at_any_commit_resumes_to_the_same_result(open_engin
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 async def test_a_step_that_starts_before_its_commit_is_noticed(open_engine, gates, monkeypatch):
     monkeypatch.setattr(Journal, "after_commit", lambda journal, action: action())
+    monkeypatch.setattr("falaj.worker.admitting.first_starts", lambda state, now: [])
 
     with pytest.raises(AssertionError, match="called before its commit"):
         await crash_everywhere_and_resume(open_engine, gates, busy_references(1))

@@ -90,9 +90,9 @@ class _Outline:
             return kind.__name__
         self._seen[id(value)], depth = value, depth + 1
         if isinstance(value, dict):
-            return [
-                (self.of(key, depth), self.of(item, depth)) for key, item in list(value.items())
-            ]
+            # Another thread may be changing it, and only `copy` never lets that one in.
+            pairs = dict.copy(value).items()
+            return [(self.of(key, depth), self.of(item, depth)) for key, item in pairs]
         if isinstance(value, property):
             return self.of([value.fget, value.fset], depth)
         if isinstance(value, list | tuple | set | frozenset | deque):
@@ -123,7 +123,7 @@ class _Outline:
     def _named(self, value: Any, depth: int) -> Any:
         inside = [getattr(value, "__wrapped__", None)]
         if isinstance(value, type) and _is_users(value.__module__):
-            for name, member in vars(value).items():
+            for name, member in vars(value).copy().items():
                 is_own = not name.startswith(("__", "_abc_")) or type(member) is FunctionType
                 inside += [getattr(member, "__func__", member)] if is_own else []
             inside += [value.__bases__, repr(getattr(value, "__pydantic_fields__", None))]

@@ -72,7 +72,7 @@ class _Package:
         sys.modules[self.name] = module_from_spec(spec)
 
     def is_current(self) -> bool:
-        return all(_stamp(file) == stamp for file, stamp in list(self.stamps.items()))
+        return all(_stamp(file) == stamp for file, stamp in self.stamps.copy().items())
 
     @property
     def is_spent(self) -> bool:
