@@ -22,7 +22,6 @@ from falaj.engine.resting import family
 from falaj.execution.modules import RunCode
 from falaj.launch.new_run import Draft
 from falaj.machine.entries import Begun, Entry, Options, Reported
-from falaj.machine.fold import replay
 from falaj.machine.sources import NULL, Source
 from falaj.machine.state import NO_OPTIONS, Node, RunState
 from falaj.machine.summaries import moment, summarise, waits
@@ -32,7 +31,7 @@ from falaj.storage.rows import RunRow
 from falaj.values.bulk import collector_paused
 from falaj.values.decode import Reader
 from falaj.values.json_form import to_json_summary
-from falaj.worker.loading import Loaded, unpack_logs
+from falaj.worker.loading import Loaded, replayed, unpack_logs
 from falaj.worker.run_values import RunValues
 from falaj.worker.stores import Stores
 
@@ -86,8 +85,7 @@ class _Contents:
     @property
     def _run(self) -> Loaded:
         if isinstance(self._origin, Draft):
-            version, entries = self._origin.version, self._origin.entries
-            self._origin = Loaded(self._row, version, replay(self._row.id, version.graph, entries))
+            self._origin = replayed(self._row, self._origin.version, self._origin.entries)
         elif not isinstance(self._origin, Loaded):
             self._origin = self._origin()
         return self._origin

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from falaj.contract.errors import UnknownOutcomeError
 from falaj.contract.results import StepError
 from falaj.definition.durations import format_duration
+from falaj.definition.graph import Step
 from falaj.execution.faults import Fault
 from falaj.execution.sandboxes import time_limit
 from falaj.machine import entries as e
@@ -37,6 +38,10 @@ def timed_out(node: Node, server_limit: float | None = None) -> StepError:
     return StepError(node.path, "Timeout", message)
 
 
+def starts_with_its_slot(step: Step) -> bool:
+    return step.effect == "once" or bool(step.throttle)
+
+
 class Attempt(Job):
     """Its start is recorded beforehand, unless `starts_late` says that it may not happen."""
 
@@ -53,7 +58,7 @@ class Attempt(Job):
     def starts_late(run: Carried, node: Node) -> bool:
         step, options = node.step, run.state.options
         may_not_run = options.rerun_of or (options.dry_run and step.effect != "none")
-        is_held_back = step.effect == "once" or step.throttle or run.budget.is_shared
+        is_held_back = starts_with_its_slot(step) or run.budget.is_shared
         return node.block is None and bool(
             is_held_back or (may_not_run and step.kind in ("task", "wait"))
         )

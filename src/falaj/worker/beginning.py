@@ -9,7 +9,7 @@ from falaj.machine import entries as e
 from falaj.machine.decide import Action, Do
 from falaj.machine.naming import stops_before
 from falaj.machine.state import Node, RunState
-from falaj.worker.attempt import Attempt
+from falaj.worker.attempt import Attempt, starts_with_its_slot
 from falaj.worker.job import RunFailure
 from falaj.worker.side_jobs import Restore
 
@@ -27,7 +27,7 @@ def first_starts(state: RunState, now: float) -> list[e.Entry]:
     firsts = [node for node in state.root.nodes if not node.unmet]
     for node in firsts:
         step = node.step
-        is_held_back = step.effect == "once" or step.throttle or stops_before(state, node)
+        is_held_back = starts_with_its_slot(step) or stops_before(state, node)
         if is_held_back or step.condition or step.started_by:
             return []
     return [e.Started(now, node.path) for node in firsts]

@@ -62,9 +62,9 @@ class Progress:
 class _Redrawn(Progress):
     def __init__(self, terminal: Terminal, run: Run, since: datetime) -> None:
         super().__init__(terminal, run, since)
-        # Steps' own streams are left alone, since what they print belongs in their logs.
         from rich.live import Live
 
+        # Steps' own streams are left alone, since what they print belongs in their logs.
         self.live = Live(
             console=terminal.notes_screen,
             get_renderable=self._frame,
