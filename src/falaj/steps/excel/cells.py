@@ -5,7 +5,7 @@ So a sheet is loaded again as other types, until its cells agree with the counts
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -15,18 +15,22 @@ import polars as pl
 
 from falaj.steps.excel.markup import Markup, Position
 
-Cells = dict[int, pl.DataFrame]
-"""A frame for each of the sheet's columns, from row 1, with a series for each kind of value in it.
+Kinds = dict[str, pl.Series]
+"""A column, as a series for each kind of value in it. A cell has at most one.
 
-The kinds are `text`, `number`, `boolean`, `moment` and `duration`. A cell has at most one.
+There is always `text`, and there may be `number`, `boolean`, `moment` and `duration`.
 """
+Cells = dict[int, Kinds]
+"""A sheet's columns by their numbers, each from row 1."""
 
 CLOCK_DAYS = (date(1899, 12, 31), date(1904, 1, 1))
 """Where each of Excel's two calendars puts a time that has no date."""
 
 _KINDS = {pl.Float64: "number", pl.Int64: "number", pl.Boolean: "boolean", pl.String: "text"}
 _KINDS |= {pl.Date: "moment", pl.Datetime: "moment", pl.Duration: "duration"}
-_TYPES = {"number": pl.Float64(), "moment": pl.Datetime("us"), "duration": pl.Duration("us")}
+_TYPES = {"text": pl.String(), "number": pl.Float64(), "boolean": pl.Boolean()}
+_TYPES |= {"moment": pl.Datetime("us"), "duration": pl.Duration("us")}
+_NULLS = {kind: pl.Series([None], dtype=dtype) for kind, dtype in _TYPES.items()}
 _MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
 _WRITTEN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d{0,8}[1-9])?$"
 _LATEST_DURATION = datetime(1920, 1, 1)
@@ -52,10 +56,10 @@ def _load(reader: fastexcel.ExcelReader, sheet: str, **options: Any) -> dict[int
 def _counts(cells: Cells) -> Counter[str]:
     """As `Markup` counts them."""
     counts: Counter[str] = Counter()
-    for kind in (kind for column in cells.values() for kind in column):
-        counts["any"] += kind.count()
-        if kind.name in ("text", "boolean"):
-            counts[kind.name] += kind.count()
+    for column in cells.values():
+        counts["any"] += value_count(column)
+        for kind in column.keys() & {"text", "boolean"}:
+            counts[kind] += column[kind].count()
     return counts
 
 
@@ -71,25 +75,29 @@ def _as_guessed(reader: fastexcel.ExcelReader, sheet: str, first_row: int) -> Ce
         )
     except (fastexcel.UnsupportedColumnTypeCombinationError, fastexcel.CalamineCellError):
         return None
-    cells = {}
-    for column, values in zip(loaded.selected_columns, loaded.to_polars(), strict=True):
-        name = column.name.partition(_REPEAT_MARK)[0]
-        is_named = column.column_name_from != "generated"
-        text = pl.Series("text", [*[None] * above, name if is_named else None], pl.String)
+    columns, cells = loaded.selected_columns, {}
+    names = pl.Series(map(_name_of, columns), dtype=pl.String)
+    for index, (column, values) in enumerate(zip(columns, loaded.to_polars(), strict=True)):
         kind = _KINDS.get(values.dtype.base_type(), "text")
+        values = values.cast(_TYPES[kind], strict=False)  # A loss is counted.
+        text = _nulls("text", above).append(names.slice(index, 1))
         if kind == "text":
-            kinds = [text.append(values.cast(pl.String))]
+            kinds = {"text": text.append(values)}
         else:
-            values = values.cast(_TYPES.get(kind, values.dtype), strict=False)  # A loss is counted.
-            text.append(_nulls("text", pl.String(), len(values)))
-            kinds = [text, _nulls(kind, values.dtype, above + 1).append(values)]
-        cells[column.absolute_index + 1] = pl.DataFrame(kinds)
+            text.append(_nulls("text", len(values)))
+            kinds = {"text": text, kind: _nulls(kind, above + 1).append(values)}
+        cells[column.absolute_index + 1] = kinds
     return cells
 
 
-def _nulls(name: str, dtype: pl.DataType, count: int) -> pl.Series:
+def _name_of(column: fastexcel.ColumnInfo) -> str | None:
+    is_named = column.column_name_from != "generated"
+    return column.name.partition(_REPEAT_MARK)[0] if is_named else None
+
+
+def _nulls(kind: str, count: int) -> pl.Series:
     """Unlike `clear` and `repeat`, this runs no query."""
-    return pl.Series(name, [None]).cast(dtype).new_from_index(0, count)
+    return _NULLS[kind].new_from_index(0, count)
 
 
 def _told_apart(reader: fastexcel.ExcelReader, sheet: str, markup: Markup | None) -> Cells:
@@ -126,7 +134,7 @@ def _split(stacked: pl.DataFrame, numbers: list[int]) -> Cells:
     height = kinds.height // len(numbers)
     columns = (kinds.slice(index * height, height) for index in range(len(numbers)))
     return {
-        at: pl.DataFrame([kind for kind in column if kind.name == "text" or has_values(kind)])
+        at: {kind.name: kind for kind in column if kind.name == "text" or has_values(kind)}
         for at, column in zip(numbers, columns, strict=True)
     }
 
@@ -137,7 +145,7 @@ def _with_durations(
     """As text, 36:00 loads as a day in 1900. A number too large for its date format is lost."""
     early: dict[int, list[int]] = {}
     for at, column in cells.items():
-        if "moment" in column.columns and column["moment"].max() < _LATEST_DURATION:  # type: ignore[operator]
+        if "moment" in column and column["moment"].max() < _LATEST_DURATION:  # type: ignore[operator]
             early.setdefault(column["moment"].is_not_null().arg_true()[0], []).append(at - 1)
     lasting = {
         at
@@ -150,8 +158,8 @@ def _with_durations(
     unshown: dict[Position, str] = {}
     for at, durations in _load(reader, sheet, dtypes="duration").items():
         if at in lasting:
-            held = durations.cast(_TYPES["duration"], strict=False)
-            cells[at] = cells[at].drop("moment").with_columns(duration=held)
+            del cells[at]["moment"]
+            cells[at]["duration"] = durations.cast(_TYPES["duration"], strict=False)
         lost = (durations.is_not_null() & ~is_filled([cells[at]])).arg_true()
         unshown |= {(row + 1, at): "#####" for row in lost}
     return _with_text(cells, unshown)
@@ -162,17 +170,14 @@ def _with_text(cells: Cells, shown: Mapping[Position, str]) -> Cells:
     for (row, at), text in shown.items():
         by_column.setdefault(at, {})[row - 1] = text
     for at, texts in by_column.items():
-        rows = list(texts)
-        cells[at] = pl.DataFrame(
-            kind.scatter(rows, list(texts.values()) if kind.name == "text" else None)
-            for kind in cells[at]
-        )
+        for kind, values in cells[at].items():
+            values.scatter(list(texts), list(texts.values()) if kind == "text" else None)
     return cells
 
 
-def with_serials_as_moments(column: pl.DataFrame, day_zero: datetime | None) -> pl.DataFrame:
+def with_serials_as_moments(column: Kinds, day_zero: datetime | None) -> Kinds:
     """A date that has lost its format is a number of days."""
-    if day_zero is None or "number" not in column.columns:
+    if day_zero is None or "number" not in column:
         return column
     days = pl.col("number")
     is_date = days.is_between(*_SERIALS)
@@ -180,30 +185,38 @@ def with_serials_as_moments(column: pl.DataFrame, day_zero: datetime | None) -> 
         milliseconds=(pl.when(is_date).then(days) * 86_400_000).round().cast(pl.Int64)
     )
     moments = pl.coalesce(pl.lit(day_zero) + since, pl.selectors.datetime())
-    return column.with_columns(moment=moments, number=pl.when(~is_date).then(days))
+    dated = pl.DataFrame(column).with_columns(moment=moments, number=pl.when(~is_date).then(days))
+    return dated.to_dict()
+
+
+def end_to_end(parts: Sequence[Kinds]) -> Kinds:
+    if len(parts) == 1:
+        return parts[0]
+    return pl.concat(map(pl.DataFrame, parts), how="diagonal").to_dict()
 
 
 def has_values(values: pl.Series) -> bool:
     return values.null_count() < len(values)
 
 
-def value_count(column: pl.DataFrame) -> int:
-    return sum(kind.count() for kind in column)
+def value_count(column: Kinds) -> int:
+    return sum(values.count() for values in column.values())
 
 
-def is_filled(columns: Iterable[pl.DataFrame]) -> pl.Series:
+def is_filled(columns: Iterable[Kinds]) -> pl.Series:
     """Whether each row has a value in any of them."""
-    kinds = enumerate(kind for column in columns for kind in column)
+    kinds = enumerate(kind for column in columns for kind in column.values())
     frame = pl.DataFrame({str(index): kind for index, kind in kinds})
     return frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
 
 
-def spelled(column: pl.DataFrame) -> list[str | None]:
+def spelled(column: Kinds) -> list[str | None]:
     """Each cell as it would be in a CSV file."""
-    texts: list[str | None] = [None] * column.height
-    for kind in filter(has_values, column):
-        spell, values = _SPELLINGS[kind.name], kind.to_list()
-        texts = [text if v is None else spell(v) for text, v in zip(texts, values, strict=True)]
+    texts: list[str | None] = [None] * max(map(len, column.values()))
+    for kind, values in column.items():
+        if has_values(values):
+            spell, pairs = _SPELLINGS[kind], zip(texts, values.to_list(), strict=True)
+            texts = [text if value is None else spell(value) for text, value in pairs]
     return texts
 
 

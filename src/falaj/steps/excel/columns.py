@@ -11,14 +11,14 @@ from falaj.steps.csv.evidence import Evidence
 from falaj.steps.csv.header import FIGURE
 from falaj.steps.csv.shapes import NO_VALUE
 from falaj.steps.excel import ExcelSettings
-from falaj.steps.excel.cells import CLOCK_DAYS, has_values, spelled
+from falaj.steps.excel.cells import CLOCK_DAYS, Kinds, has_values, spelled
 from falaj.steps.tables.widening import EXACT_IN_FLOAT, Column, common_type
 
 _TYPE_NAMES = {pl.String: "text", pl.Null: "empty", pl.Int64: "integer", pl.Float64: "float"}
 
 
 def typed_columns(
-    columns: Mapping[str, pl.DataFrame], settings: ExcelSettings, log: Log
+    columns: Mapping[str, Kinds], settings: ExcelSettings, log: Log
 ) -> dict[str, pl.Series]:
     halves = {name: _halves(name, cells, settings) for name, cells in columns.items()}
     evidence = {
@@ -38,17 +38,15 @@ def _type_name(dtype: Any) -> str:
     return _TYPE_NAMES.get(dtype.base_type(), str(dtype.base_type()).lower())
 
 
-def _halves(
-    name: str, cells: pl.DataFrame, settings: ExcelSettings
-) -> tuple[pl.Series, pl.DataFrame]:
+def _halves(name: str, cells: Kinds, settings: ExcelSettings) -> tuple[pl.Series, Kinds]:
     """The cells to read as text, and the other kinds of which the column has any."""
-    if settings.nulls and "number" in cells.columns and (absent := _numbers_among(settings.nulls)):
-        cells = cells.with_columns(pl.when(~pl.col("number").is_in(absent)).then("number"))
-    if "number" in cells.columns and name in settings.date_formats:  # Such as 20260131.
-        text = pl.Series(spelled(cells.select("text", "number")), dtype=pl.String)
-        cells = cells.drop("number").with_columns(text=text)
-    real = [kind for kind in cells if kind.name != "text" and has_values(kind)]
-    return cells["text"], pl.DataFrame(real)
+    real = dict(cells)
+    text = real.pop("text")
+    if settings.nulls and "number" in real and (absent := _numbers_among(settings.nulls)):
+        real["number"] = real["number"].set(real["number"].is_in(absent), None)
+    if "number" in real and name in settings.date_formats:  # Such as 20260131.
+        text = pl.Series(spelled({"text": text, "number": real.pop("number")}), dtype=pl.String)
+    return text, {kind: values for kind, values in real.items() if has_values(values)}
 
 
 def _numbers_among(words: list[str]) -> list[float]:
@@ -56,9 +54,9 @@ def _numbers_among(words: list[str]) -> list[float]:
     return figures.cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
-def _as_evidence(text: pl.Series, real: pl.DataFrame) -> pl.Series:
+def _as_evidence(text: pl.Series, real: Kinds) -> pl.Series:
     """Beside real numbers, `(5)` and `NaN` are numbers too. One stands for them all."""
-    is_mixed = "number" in real.columns and has_values(text)
+    is_mixed = "number" in real and has_values(text)
     return pl.Series(["1"]).append(text) if is_mixed else text
 
 
@@ -84,12 +82,12 @@ def _converted(text: pl.Series, evidence: Evidence, converter: Converter) -> pl.
 
 def _typed(
     text: pl.Series,
-    real: pl.DataFrame,
+    real: Kinds,
     evidence: Evidence,
     converter: Converter,
     settings: ExcelSettings,
 ) -> pl.Series:
-    if not real.width:
+    if not real:
         return _converted(text, evidence, converter)
     if evidence.wanted == "text":
         return _all_as_text(text, real, settings)
@@ -106,7 +104,8 @@ def _typed(
         if (both := _united(values, from_text)) is not None:
             return both
     if telling is None or values is None:
-        telling = next(filter(None, spelled(min(real, key=pl.Series.count).to_frame())))
+        rarest = min(real, key=lambda kind: real[kind].count())
+        telling = next(filter(None, spelled({rarest: real[rarest]})))
     if evidence.wanted or evidence.date_format:
         raise misfit_error(evidence, telling)
     if evidence.misfit is None:
@@ -114,43 +113,42 @@ def _typed(
     return _all_as_text(text, real, settings)
 
 
-def _all_as_text(text: pl.Series, real: pl.DataFrame, settings: ExcelSettings) -> pl.Series:
-    written = pl.Series(spelled(real.with_columns(text)), dtype=pl.String)
+def _all_as_text(text: pl.Series, real: Kinds, settings: ExcelSettings) -> pl.Series:
+    written = pl.Series(spelled(real | {"text": text}), dtype=pl.String)
     return written.replace(settings.nulls, None) if settings.nulls else written
 
 
 def _real_values(
-    real: pl.DataFrame, evidence: Evidence, settings: ExcelSettings, log: Log
+    real: Kinds, evidence: Evidence, settings: ExcelSettings, log: Log
 ) -> pl.Series | None:
     """None if they are of several kinds."""
-    if evidence.wanted == "float" and real.columns == ["number"]:
+    if evidence.wanted == "float" and list(real) == ["number"]:
         return real["number"]
     if evidence.wanted:
         plain = settings.model_copy(update={"decimal_mark": ".", "date_formats": {}})
         written = pl.Series(spelled(real), dtype=pl.String)
         learned = _learned(evidence.name, written, plain)
         return _converted(written, learned, Converter([learned], None, log))
-    if real.width > 1:
+    if len(real) > 1:
         return None
-    values = real.to_series()
-    if values.name == "number":
+    [(kind, values)] = real.items()
+    if kind == "number":
         return _narrowest_number(values)
-    return _narrowest_time(values) if values.name == "moment" else values
+    return _narrowest_time(values) if kind == "moment" else values
 
 
 def _narrowest_number(numbers: pl.Series) -> pl.Series:
     # Casts and comparisons run no query, as `floor`, `abs` and `dt` would for each column.
-    if not ((numbers >= -EXACT_IN_FLOAT) & (numbers <= EXACT_IN_FLOAT)).all():
-        return numbers
-    whole = numbers.cast(pl.Int64)
-    return whole if (whole == numbers).all() else numbers
+    whole: Any = numbers.cast(pl.Int64, strict=False)
+    is_whole = whole.cast(numbers.dtype).equals(numbers)
+    return whole if is_whole and max(-whole.min(), whole.max()) <= EXACT_IN_FLOAT else numbers
 
 
 def _narrowest_time(moments: pl.Series) -> pl.Series:
     days = moments.cast(pl.Date)
-    if ((days == CLOCK_DAYS[0]) | (days == CLOCK_DAYS[1])).all():
+    if days.max() in CLOCK_DAYS and days.is_in(CLOCK_DAYS).all():
         return moments.cast(pl.Time)
-    return days if (days.cast(moments.dtype) == moments).all() else moments
+    return days if days.cast(moments.dtype).equals(moments) else moments
 
 
 def _united(values: pl.Series, from_text: pl.Series) -> pl.Series | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from operator import itemgetter, methodcaller
 
 import polars as pl
 
@@ -20,7 +21,7 @@ from falaj.steps.csv.notes import MAX_NOTES, may_be_note, warn_of_totals, withou
 from falaj.steps.csv.records import Record
 from falaj.steps.excel import ExcelSettings
 from falaj.steps.excel.areas import LAST_ROW, Area, cell_name
-from falaj.steps.excel.cells import Cells, has_values, is_filled, spelled, value_count
+from falaj.steps.excel.cells import Cells, Kinds, is_filled, spelled, value_count
 from falaj.steps.excel.header import Head
 from falaj.steps.excel.workbook import Sheet
 
@@ -31,7 +32,7 @@ class Body:
 
     sheet: Sheet
     lines: pl.Series
-    columns: dict[str, pl.DataFrame]
+    columns: dict[str, Kinds]
     numbers: dict[str, int]
     """Each column's number on the sheet."""
 
@@ -46,17 +47,17 @@ def find_body(sheet: Sheet, settings: ExcelSettings, log: Log) -> Body:
         raise PermanentError(f"{sheet.label} is empty{where}: it has no header and no rows.")
     header, written = _find_header(sheet, cells, lines, settings, log)
     # A column with no name and no values is a margin, or holds only a title.
+    below = slice(header.stop - 1, sheet.area.bottom)
     cells = {
         at: column
         for at, column in cells.items()
-        if written[at] or any(map(has_values, column[header.stop - 1 : sheet.area.bottom]))
+        if written[at] or any(values[below].count() for values in column.values())
     }
     data, end = _data_lines(sheet, cells, lines.filter(lines >= header.stop), header, settings, log)
     _require_calculated(sheet, sheet.area._replace(top=header.start, bottom=end))
     if settings.fill_merged:
         _fill_merged(sheet, cells, header.stop, log)
-    rows = {at: _rows_at(column, data) for at, column in cells.items()}
-    rows = {at: c for at, c in rows.items() if written[at] or any(map(has_values, c))}
+    rows = {at: c for at, c in _rows_at(cells, data).items() if written[at] or value_count(c)}
     names = column_names([written[at] for at in rows], sheet.label, log)
     log(f"{sheet.label}: data from row {header.stop}.")
     columns = dict(zip(names, rows.values(), strict=True))
@@ -64,19 +65,19 @@ def find_body(sheet: Sheet, settings: ExcelSettings, log: Log) -> Body:
 
 
 def _cleaned(cells: Cells, trim: bool) -> Cells:
-    texts = pl.DataFrame({str(at): column["text"] for at, column in cells.items()})
+    texts = pl.DataFrame([column["text"].alias(str(at)) for at, column in cells.items()])
     if trim:
         texts = texts.select(pl.all().str.strip_chars())
     cleaned = {}
     for (at, column), text in zip(cells.items(), texts, strict=True):
-        if (is_empty := text == "").any():
-            text = text.set(is_empty, None)
-        cleaned[at] = pl.DataFrame([text.alias("text") if k.name == "text" else k for k in column])
+        if text.min() == "":
+            text = text.set(text == "", None)
+        cleaned[at] = column | {"text": text}
     return cleaned
 
 
 def _filled_lines(cells: Cells, area: Area) -> pl.Series:
-    height = max((column.height for column in cells.values()), default=0)
+    height = max((len(column["text"]) for column in cells.values()), default=0)
     within = slice(max(area.top - 1, 0), area.bottom)
     lines = pl.int_range(1, height + 1, eager=True)[within]
     if cells and all(value_count(column) < height for column in cells.values()):
@@ -84,15 +85,17 @@ def _filled_lines(cells: Cells, area: Area) -> pl.Series:
     return lines
 
 
-def _rows_at(column: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
+def _rows_at(cells: Cells, lines: pl.Series) -> Cells:
     """`lines` ascend, and with no gap among them nothing need be copied."""
     if len(lines) and lines[-1] - lines[0] == len(lines) - 1:
-        return column.slice(lines[0] - 1, len(lines))
-    return column[lines - 1]
+        take = methodcaller("slice", lines[0] - 1, len(lines))
+    else:
+        take = itemgetter(lines - 1)
+    return {at: {kind: take(values) for kind, values in cells[at].items()} for at in cells}
 
 
 def _records(cells: Cells, lines: pl.Series) -> list[Record]:
-    rows = zip(*(spelled(_rows_at(column, lines)) for column in cells.values()), strict=True)
+    rows = zip(*map(spelled, _rows_at(cells, lines).values()), strict=True)
     return [Record(line, list(row)) for line, row in zip(lines.to_list(), rows, strict=True)]
 
 
@@ -164,7 +167,8 @@ def _fill_merged(sheet: Sheet, cells: Cells, first_line: int, log: Log) -> None:
         if first_line <= area.top < area.bottom and area.left in cells:
             by_column.setdefault(area.left, []).append(area)
     for at, areas in by_column.items():
-        cells[at] = cells[at][_sources(cells[at].height, areas)]
+        sources = pl.Series(_sources(len(cells[at]["text"]), areas))
+        cells[at] = {kind: values[sources] for kind, values in cells[at].items()}
         log(
             f"{sheet.label}: merged cells such as {cell_name(areas[0].top, at)} are repeated in "
             "each of their rows ('fill_merged')."

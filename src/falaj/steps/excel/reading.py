@@ -9,7 +9,7 @@ from falaj.contract.errors import PermanentError
 from falaj.steps.csv.conversion import ColumnError, check_named_columns
 from falaj.steps.excel import ExcelSettings
 from falaj.steps.excel.areas import cell_name
-from falaj.steps.excel.cells import spelled, with_serials_as_moments
+from falaj.steps.excel.cells import Kinds, end_to_end, spelled, with_serials_as_moments
 from falaj.steps.excel.columns import typed_columns
 from falaj.steps.excel.layout import Body, find_body
 from falaj.steps.excel.workbook import read_sheets
@@ -21,7 +21,7 @@ from falaj.values.file import File
 def read_workbooks(files: Sequence[File], settings: ExcelSettings, log: Log) -> pl.DataFrame:
     sheets = (sheet for file in files for sheet in read_sheets(file, settings, log))
     bodies = [find_body(sheet, settings, log) for sheet in sheets]
-    parts: dict[str, list[pl.DataFrame]] = {}
+    parts: dict[str, list[Kinds]] = {}
     for body in bodies:
         for name, cells in body.columns.items():
             is_dated = settings.type_of(name) in ("date", "datetime")
@@ -32,7 +32,7 @@ def read_workbooks(files: Sequence[File], settings: ExcelSettings, log: Log) -> 
     for setting in ("source_column", "sheet_column"):
         if (name := getattr(settings, setting)) in parts:
             raise PermanentError(f"There is a column {name!r} already. Set {setting!r} to another.")
-    columns = {name: pl.concat(cells, how="diagonal") for name, cells in parts.items()}
+    columns = {name: end_to_end(cells) for name, cells in parts.items()}
     try:
         typed = typed_columns(columns, settings, log)
     except ColumnError as error:

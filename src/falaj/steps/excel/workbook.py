@@ -24,7 +24,9 @@ from falaj.values.file import File
 MAX_EXPANDED_BYTES = 3 << 30
 MAX_CELLS = 64 << 20
 
-_PICTURE = re.compile(r"(^|/)(media|pictures|embeddings)/", re.I)
+_NEVER_READ = re.compile(
+    r"(^|/)(media|pictures|embeddings|docProps|drawings|charts|pivotCache)/|^\[Content_Types]", re.I
+)
 
 # It warns of each column that it cannot type, and we type those ourselves.
 logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
@@ -94,7 +96,7 @@ def _opened(file: File) -> Iterator["_Workbook"]:
                 package = Package(archive)
                 checked_on_use = package.parsed | {sheet.part for sheet in package.sheets.values()}
                 for part in archive.namelist():
-                    if part not in checked_on_use and not _PICTURE.search(part):
+                    if part not in checked_on_use and not _NEVER_READ.search(part):
                         office.verify(archive, part)
                 yield _Workbook(file, package if package.sheets else None)
         else:
