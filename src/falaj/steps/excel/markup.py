@@ -28,6 +28,13 @@ _VALUE = re.compile(r"v>([^<]*)</[\w:]*v>")
 _REST_OF_TAG = "(?:[^>]*[^/>])?>"
 _MERGED = 'mergeCell ref="'
 _XML = pl.first().str
+_FAR = r' r="[A-Z](?:[A-Z]+\d+|\d{7,})"'
+"""A cell beyond column Z or the millionth row, wherever in the XML it stands."""
+_FAR_CELLS = _XML.extract_all(_FAR + _REST_OF_TAG).explode().str
+_REACH = [
+    _FAR_CELLS.extract("([A-Z]+)").drop_nulls().unique().implode().alias("columns"),
+    _FAR_CELLS.extract(r"(\d{1,18})").cast(pl.Int64).max().alias("row"),
+]
 _WORTH_A_THREAD = 1 << 19
 
 
@@ -52,7 +59,9 @@ def read_markup(chunks: Iterable[bytes], padded_styles: Mapping[int, int]) -> Ma
         errors, uncalculated = found.get("errors", ()), found.get("uncalculated", ())
         markup.counts.update({kind: found.get(kind, 0) for kind in ("text", "boolean", "any")})
         markup.counts["any"] -= len(errors) + len(uncalculated)
-        markup.last_column = max([markup.last_column, *map(column_number, found["far"])])
+        if far := found.get("far"):
+            markup.last_row = max(markup.last_row, far["row"] or 0)
+            markup.last_column = max([markup.last_column, *map(column_number, far["columns"])])
         merged = (parse_area(tag.removeprefix(_MERGED)) for tag in found.get("merged", ()))
         markup.merged += filter(None, merged)
         markup.uncalculated += (at for at, _ in _located(uncalculated))
@@ -116,6 +125,8 @@ def _search(block: bytes, prefix: str, padded_styles: Mapping[int, int]) -> Foun
     if found["has_rare"]:
         has = frame.select(_XML.contains(word).alias(word) for word in rare).row(0, named=True)
         found |= frame.select(rare[word] for word in rare if has[word]).row(0, named=True)
+    if found["has_far"]:
+        found["far"] = frame.select(_REACH).row(0, named=True)
     return found
 
 
@@ -142,12 +153,11 @@ def _searches(prefix: str, padded: tuple[int, ...]) -> tuple[list[pl.Expr], dict
         others = '(?: (?:r="\\w+"|t="n"))*'
         number = rf"{cell}{others}{style}{others}>{value}\d+</{prefix}v>"
         rare[style] = _XML.extract_all(number).alias("padded")
-    far = _XML.extract_all(rf' r="[A-Z]{{2,}}\d+"{_REST_OF_TAG}')
     usual = [
         _XML.count_matches(f"</{prefix}c>", literal=True).alias("any"),
         _XML.count_matches(' t="(?:s|str|inlineStr)"').alias("text"),
-        far.explode().str.extract("([A-Z]+)").drop_nulls().unique().implode().alias("far"),
         _XML.contains("|".join(rare)).alias("has_rare"),
+        _XML.contains(_FAR).alias("has_far"),
     ]
     return usual, rare
 

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
 from falaj.steps.excel.areas import Area, parse_area
 from falaj.steps.excel.markup import Markup, read_markup
-from falaj.steps.files.office import chunks, xml_part
+from falaj.steps.files.office import chunks
 
 _ZEROS = re.compile("0{2,}")
+_MAY_PAD = re.compile(b"""formatCode\\s*=\\s*["']00""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ class Package:
         self.sheets: dict[str, SheetPart] = {}
         """Worksheets by name. Empty if the archive is not .xlsx."""
         self.day_zero = datetime(1899, 12, 30)
-        self.parsed: set[str] = set()
+        self.checked: set[str] = set()
         """The parts that were read to their end, and so have passed their checksums."""
         self._padded_styles: dict[int, int] = {}
         for workbook in self._related("", "officeDocument").values():
@@ -49,10 +50,12 @@ class Package:
                     bottom = area.bottom - (table.get("totalsRowCount", "0") != "0")
                     yield table.get("displayName", ""), name, area._replace(bottom=bottom)
 
+    def _read(self, part: str) -> bytes:
+        self.checked.add(part)
+        return b"".join(chunks(self._archive, part))
+
     def _parse(self, part: str) -> Element:
-        root = xml_part(self._archive, part)
-        self.parsed.add(part)
-        return root
+        return fromstring(self._read(part))
 
     def _related(self, part: str, kind: str) -> dict[str, str]:
         folder, name = posixpath.split(part.replace("\\", "/"))
@@ -79,7 +82,10 @@ class Package:
         for part in self._related(workbook, "styles").values():
             if part not in self._archive.NameToInfo:
                 continue
-            styles = self._parse(part)
+            written = self._read(part)
+            if not _MAY_PAD.search(written):
+                continue
+            styles = fromstring(written)
             digits = {
                 number_format.get("numFmtId"): len(code)
                 for number_format in styles.iterfind("{*}numFmts/{*}numFmt")

@@ -94,7 +94,7 @@ def _opened(file: File) -> Iterator["_Workbook"]:
         elif head.startswith(ZIP):
             with office.open_archive(file, MAX_EXPANDED_BYTES) as archive:
                 package = Package(archive)
-                checked_on_use = package.parsed | {sheet.part for sheet in package.sheets.values()}
+                checked_on_use = package.checked | {sheet.part for sheet in package.sheets.values()}
                 for part in archive.namelist():
                     if part not in checked_on_use and not _NEVER_READ.search(part):
                         office.verify(archive, part)

@@ -5,7 +5,6 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
 from functools import partial
 from xml.etree import ElementTree
 from xml.parsers import expat
@@ -47,6 +46,9 @@ def open_archive(file: File, most_bytes: int) -> Iterator[ZipFile]:
     try:
         with ZipFile(file.path) as archive:
             _check_size(file, archive, most_bytes)
+            # Asking for one byte more makes a part that is longer than it claims fail its checksum.
+            for part in archive.infolist():
+                part.file_size += 1
             yield archive
     except _DAMAGE as error:
         raise (encrypted(file) if "encrypted" in str(error) else damaged(file, error)) from None
@@ -67,10 +69,7 @@ def _check_size(file: File, archive: ZipFile, most_bytes: int) -> None:
 
 
 def chunks(archive: ZipFile, part: str) -> Iterator[bytes]:
-    # Asking for one byte more makes a part that is longer than it claims fail its checksum.
-    claimed = copy(archive.getinfo(part))
-    claimed.file_size += 1
-    with archive.open(claimed) as stream:
+    with archive.open(part) as stream:
         yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
 
 
