@@ -1,5 +1,6 @@
 import io
 import re
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from falaj import File
+from falaj.steps.excel.markup import read_markup
 from tests.steps.tabular.workbooks import (
     ENCRYPTED,
     Formula,
@@ -17,6 +19,7 @@ from tests.steps.tabular.workbooks import (
     Shown,
     open_document,
     with_part,
+    with_wrong_checksum,
     workbook,
 )
 from tests.support.corpus import CORPUS, needs_corpus
@@ -255,6 +258,24 @@ BAD = {
 def test_bad_workbook_fails_with_its_name_and_the_cause(read, cause):
     error = read(BAD[cause]()).error
     assert error.startswith("in.xlsx") and cause in error
+
+
+@pytest.mark.parametrize("part", [SHEET, "xl/sharedStrings.xml", "xl/styles.xml"])
+def test_damage_that_the_library_would_miss_fails_the_step(read, part):
+    error = read(with_wrong_checksum(workbook(CLEAN), part)).error
+    assert f"damaged or cut off (Bad CRC-32 for file {part!r})" in error
+
+
+def test_process_outlives_a_search_that_an_error_cuts_short():
+    sheet = [b'<c r="AA1"><v>1</v></c>' * 20_000]
+    for _ in range(5):
+        with suppress(ZeroDivisionError):
+            read_markup(sheet, {}, meanwhile=lambda: 1 / 0)
+    assert read_markup(sheet, {}, meanwhile=lambda: None).counts["any"] == 20_000
+
+
+def test_damage_to_a_part_with_no_cells_changes_nothing(read):
+    assert read(with_wrong_checksum(workbook(CLEAN), "docProps/core.xml")).rows == ROWS
 
 
 _COLUMNS = st.sampled_from(

@@ -72,6 +72,14 @@ def with_part(archive, name, change):
     return out.getvalue()
 
 
+def with_wrong_checksum(archive, name):
+    changed = io.BytesIO(archive)
+    with zipfile.ZipFile(changed, "a") as parts:
+        parts.getinfo(name).CRC ^= 1
+        parts.comment = b"So that the directory is written again."
+    return changed.getvalue()
+
+
 def open_document(rows):
     """An .ods file of text and numbers."""
 

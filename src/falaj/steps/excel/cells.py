@@ -220,6 +220,13 @@ def spelled(column: Kinds) -> list[str | None]:
     return texts
 
 
+def spelled_cell(column: Kinds, index: int) -> str | None:
+    for kind, values in column.items():
+        if (value := values[index]) is not None:
+            return _SPELLINGS[kind](value)
+    return None
+
+
 def _spell_number(number: float) -> str:
     # Excel keeps 15 digits, and the rest is the float's own noise.
     if number.is_integer():

@@ -1,6 +1,6 @@
 """Where the table is on a sheet. Titles and notes are told by the CSV reader's rules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import itemgetter, methodcaller
@@ -21,7 +21,7 @@ from falaj.steps.csv.notes import MAX_NOTES, may_be_note, warn_of_totals, withou
 from falaj.steps.csv.records import Record
 from falaj.steps.excel import ExcelSettings
 from falaj.steps.excel.areas import LAST_ROW, Area, cell_name
-from falaj.steps.excel.cells import Cells, Kinds, is_filled, spelled, value_count
+from falaj.steps.excel.cells import Cells, Kinds, is_filled, spelled, spelled_cell, value_count
 from falaj.steps.excel.header import Head
 from falaj.steps.excel.workbook import Sheet
 
@@ -87,6 +87,7 @@ def _filled_lines(cells: Cells, area: Area) -> pl.Series:
 
 def _rows_at(cells: Cells, lines: pl.Series) -> Cells:
     """`lines` ascend, and with no gap among them nothing need be copied."""
+    take: Callable[[pl.Series], pl.Series]
     if len(lines) and lines[-1] - lines[0] == len(lines) - 1:
         take = methodcaller("slice", lines[0] - 1, len(lines))
     else:
@@ -95,6 +96,9 @@ def _rows_at(cells: Cells, lines: pl.Series) -> Cells:
 
 
 def _records(cells: Cells, lines: pl.Series) -> list[Record]:
+    if len(lines) == 1:
+        line = lines.item()
+        return [Record(line, [spelled_cell(column, line - 1) for column in cells.values()])]
     rows = zip(*map(spelled, _rows_at(cells, lines).values()), strict=True)
     return [Record(line, list(row)) for line, row in zip(lines.to_list(), rows, strict=True)]
 

@@ -5,9 +5,9 @@ formats, and ends the process when a far cell makes the sheet too large to hold.
 """
 
 import re
+import weakref
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from html import unescape
@@ -28,14 +28,7 @@ _VALUE = re.compile(r"v>([^<]*)</[\w:]*v>")
 _REST_OF_TAG = "(?:[^>]*[^/>])?>"
 _MERGED = 'mergeCell ref="'
 _XML = pl.first().str
-_FAR = r' r="[A-Z](?:[A-Z]+\d+|\d{7,})"'
-"""A cell beyond column Z or the millionth row, wherever in the XML it stands."""
-_FAR_CELLS = _XML.extract_all(_FAR + _REST_OF_TAG).explode().str
-_REACH = [
-    _FAR_CELLS.extract("([A-Z]+)").drop_nulls().unique().implode().alias("columns"),
-    _FAR_CELLS.extract(r"(\d{1,18})").cast(pl.Int64).max().alias("row"),
-]
-_WORTH_A_THREAD = 1 << 19
+_AS_IS = pl.QueryOptFlags.none()
 
 
 @dataclass(slots=True)
@@ -52,16 +45,19 @@ class Markup:
     uncalculated: list[Position] = field(default_factory=list)
 
 
-def read_markup(chunks: Iterable[bytes], padded_styles: Mapping[int, int]) -> Markup:
-    """`padded_styles` has the number of digits for each style that adds leading zeros."""
+def read_markup(
+    chunks: Iterable[bytes], padded_styles: Mapping[int, int], meanwhile: Callable[[], object]
+) -> Markup:
+    """`padded_styles` has the number of digits for each style that adds leading zeros.
+
+    `meanwhile` is called during the last search, which would otherwise be a wait.
+    """
     markup = Markup()
-    for found in _searched(chunks, markup, padded_styles):
+    for found in _searched(chunks, markup, padded_styles, meanwhile):
         errors, uncalculated = found.get("errors", ()), found.get("uncalculated", ())
         markup.counts.update({kind: found.get(kind, 0) for kind in ("text", "boolean", "any")})
         markup.counts["any"] -= len(errors) + len(uncalculated)
-        if far := found.get("far"):
-            markup.last_row = max(markup.last_row, far["row"] or 0)
-            markup.last_column = max([markup.last_column, *map(column_number, far["columns"])])
+        markup.last_column = max([markup.last_column, *map(column_number, found["far"])])
         merged = (parse_area(tag.removeprefix(_MERGED)) for tag in found.get("merged", ()))
         markup.merged += filter(None, merged)
         markup.uncalculated += (at for at, _ in _located(uncalculated))
@@ -74,26 +70,25 @@ def read_markup(chunks: Iterable[bytes], padded_styles: Mapping[int, int]) -> Ma
 
 
 def _searched(
-    chunks: Iterable[bytes], markup: Markup, padded_styles: Mapping[int, int]
+    chunks: Iterable[bytes],
+    markup: Markup,
+    padded_styles: Mapping[int, int],
+    meanwhile: Callable[[], object],
 ) -> Iterator[Found]:
     """Each block is searched while the next is inflated."""
-    prefix = None
-    last: Future[Found] | None = None
-    with ThreadPoolExecutor(1) as beside:
-        for block in _whole_rows(chunks):
-            if prefix is None:
-                root = _PREFIX.search(block)
-                prefix = ((root and root[1]) or b"").decode()
-            _note_rows(markup, block, prefix.encode())
-            if last:
-                yield last.result()
-            if len(block) < _WORTH_A_THREAD:
-                last = None
-                yield _search(block, prefix, padded_styles)
-            else:
-                last = beside.submit(_search, block, prefix, padded_styles)
+    prefix = last = None
+    for block in _whole_rows(chunks):
+        if prefix is None:
+            root = _PREFIX.search(block)
+            prefix = ((root and root[1]) or b"").decode()
+        started = _Search(block, prefix, padded_styles)
+        _note_rows(markup, block, prefix.encode())
         if last:
             yield last.result()
+        last = started
+    meanwhile()
+    if last:
+        yield last.result()
 
 
 def _whole_rows(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -118,16 +113,27 @@ def _note_rows(markup: Markup, block: bytes, prefix: bytes) -> None:
         markup.last_row = max(markup.last_row, row_of(block.rfind(closing)))
 
 
-def _search(block: bytes, prefix: str, padded_styles: Mapping[int, int]) -> Found:
-    usual, rare = _searches(prefix, tuple(padded_styles))
-    frame = pl.Series([block.decode(errors="replace")], dtype=pl.String).to_frame()
-    found = frame.select(usual).row(0, named=True)
-    if found["has_rare"]:
-        has = frame.select(_XML.contains(word).alias(word) for word in rare).row(0, named=True)
-        found |= frame.select(rare[word] for word in rare if has[word]).row(0, named=True)
-    if found["has_far"]:
-        found["far"] = frame.select(_REACH).row(0, named=True)
-    return found
+class _Search:
+    """It runs on Polars's own threads from the moment that it is made."""
+
+    def __init__(self, block: bytes, prefix: str, padded_styles: Mapping[int, int]) -> None:
+        usual, self._rare = _searches(prefix, tuple(padded_styles))
+        self._xml = pl.Series([block.decode(errors="replace")], dtype=pl.String).to_frame()
+        query = self._xml.lazy().select(usual)
+        running = query.collect(engine="in-memory", optimizations=_AS_IS, background=True)
+        # Polars ends the process if a query is dropped while it runs, so it is always fetched.
+        self._fetch: Callable[[], Any] = weakref.finalize(self, running.fetch_blocking)
+
+    def result(self) -> Found:
+        found: Found = self._fetch().row(0, named=True)
+        rare = self._rare
+        if found["has_rare"]:
+            has = self._select(_XML.contains(word).alias(word) for word in rare)
+            found |= self._select(rare[word] for word in rare if has[word])
+        return found
+
+    def _select(self, searches: Iterable[pl.Expr]) -> Found:
+        return self._xml.select(searches).row(0, named=True)
 
 
 @lru_cache(maxsize=1)
@@ -153,11 +159,12 @@ def _searches(prefix: str, padded: tuple[int, ...]) -> tuple[list[pl.Expr], dict
         others = '(?: (?:r="\\w+"|t="n"))*'
         number = rf"{cell}{others}{style}{others}>{value}\d+</{prefix}v>"
         rare[style] = _XML.extract_all(number).alias("padded")
+    far = _XML.extract_all(rf' r="[A-Z]{{2,}}\d+"{_REST_OF_TAG}').explode().str
     usual = [
+        far.extract("([A-Z]+)").drop_nulls().unique().implode().alias("far"),
         _XML.count_matches(f"</{prefix}c>", literal=True).alias("any"),
         _XML.count_matches(' t="(?:s|str|inlineStr)"').alias("text"),
         _XML.contains("|".join(rare)).alias("has_rare"),
-        _XML.contains(_FAR).alias("has_far"),
     ]
     return usual, rare
 

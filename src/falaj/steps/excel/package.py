@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from xml.etree.ElementTree import Element, fromstring
@@ -10,8 +10,11 @@ from zipfile import ZipFile
 
 from falaj.steps.excel.areas import Area, parse_area
 from falaj.steps.excel.markup import Markup, read_markup
-from falaj.steps.files.office import chunks
+from falaj.steps.files.office import chunks, verify
 
+_NEVER_READ = re.compile(
+    r"(^|/)(media|pictures|embeddings|docProps|drawings|charts|pivotCache)/|^\[Content_Types]", re.I
+)
 _ZEROS = re.compile("0{2,}")
 _MAY_PAD = re.compile(b"""formatCode\\s*=\\s*["']00""")
 
@@ -30,7 +33,7 @@ class Package:
         self.sheets: dict[str, SheetPart] = {}
         """Worksheets by name. Empty if the archive is not .xlsx."""
         self.day_zero = datetime(1899, 12, 30)
-        self.checked: set[str] = set()
+        self._checked: set[str] = set()
         """The parts that were read to their end, and so have passed their checksums."""
         self._padded_styles: dict[int, int] = {}
         for workbook in self._related("", "officeDocument").values():
@@ -38,8 +41,16 @@ class Package:
                 self._read_sheets(workbook)
                 self._read_styles(workbook)
 
-    def markup(self, sheet: str) -> Markup:
-        return read_markup(chunks(self._archive, self.sheets[sheet].part), self._padded_styles)
+    def verify_other_parts(self) -> None:
+        """fastexcel checks no checksum. A sheet passes its own when its markup is read."""
+        sheets = {sheet.part for sheet in self.sheets.values()}
+        for part in self._archive.namelist():
+            if not (part in self._checked or part in sheets or _NEVER_READ.search(part)):
+                verify(self._archive, part)
+
+    def markup(self, sheet: str, meanwhile: Callable[[], object]) -> Markup:
+        written = chunks(self._archive, self.sheets[sheet].part)
+        return read_markup(written, self._padded_styles, meanwhile)
 
     def tables(self) -> Iterator[tuple[str, str, Area]]:
         """Each table's name, sheet and cells, without its row of totals."""
@@ -51,7 +62,7 @@ class Package:
                     yield table.get("displayName", ""), name, area._replace(bottom=bottom)
 
     def _read(self, part: str) -> bytes:
-        self.checked.add(part)
+        self._checked.add(part)
         return b"".join(chunks(self._archive, part))
 
     def _parse(self, part: str) -> Element:

@@ -1,11 +1,11 @@
 """An open workbook, and which of its sheets and cells the settings name."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 import fastexcel
 
@@ -23,10 +23,6 @@ from falaj.values.file import File
 
 MAX_EXPANDED_BYTES = 3 << 30
 MAX_CELLS = 64 << 20
-
-_NEVER_READ = re.compile(
-    r"(^|/)(media|pictures|embeddings|docProps|drawings|charts|pivotCache)/|^\[Content_Types]", re.I
-)
 
 # It warns of each column that it cannot type, and we type those ourselves.
 logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
@@ -93,12 +89,7 @@ def _opened(file: File) -> Iterator["_Workbook"]:
             yield _Workbook(file, None)
         elif head.startswith(ZIP):
             with office.open_archive(file, MAX_EXPANDED_BYTES) as archive:
-                package = Package(archive)
-                checked_on_use = package.checked | {sheet.part for sheet in package.sheets.values()}
-                for part in archive.namelist():
-                    if part not in checked_on_use and not _NEVER_READ.search(part):
-                        office.verify(archive, part)
-                yield _Workbook(file, package if package.sheets else None)
+                yield _Workbook(file, Package(archive))
         else:
             kind = binary_kind(head) or ("text or some other format" if head else "empty")
             raise PermanentError(
@@ -113,10 +104,16 @@ def _opened(file: File) -> Iterator["_Workbook"]:
 
 class _Workbook:
     def __init__(self, file: File, package: Package | None) -> None:
-        self.file, self._package = file, package
+        self.file, self._zipped = file, package
+        self._package = package if package and package.sheets else None
+        self._names = list(self._package.sheets) if self._package else self._reader.sheet_names
+
+    @cached_property
+    def _reader(self) -> fastexcel.ExcelReader:
+        if self._zipped:
+            self._zipped.verify_other_parts()
         # Given a path, it would go by the extension, which a downloaded file may lack.
-        self._reader = fastexcel.read_excel(file.read_bytes())
-        self._names = list(package.sheets) if package else self._reader.sheet_names
+        return fastexcel.read_excel(self.file.read_bytes())
 
     def visible(self) -> list[str]:
         if self._package:
@@ -165,7 +162,7 @@ class _Workbook:
         return (area, owner) if area and (owner or not sheet) else None
 
     def sheet(self, name: str, area: Area) -> Sheet:
-        markup = self._package.markup(name) if self._package else None
+        markup = self._package.markup(name, lambda: self._reader) if self._package else None
         if markup and markup.last_row * markup.last_column > MAX_CELLS:
             raise PermanentError(
                 f"{self.file.name}, sheet {name!r}: its values reach as far as "

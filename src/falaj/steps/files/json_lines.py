@@ -15,6 +15,8 @@ from typing import Annotated, Any, BinaryIO
 
 import msgspec
 import polars as pl
+from pydantic_core import SchemaValidator
+from pydantic_core.core_schema import str_schema
 
 from falaj.contract.context import Context
 from falaj.steps.tables.frames import SMALL_FILE_BYTES
@@ -78,8 +80,8 @@ def _convert(path: Path, stream: BinaryIO, schema: pl.Schema, out: Path) -> Sunk
     return sunk
 
 
-def _plain_lines(schema: pl.Schema) -> str | None:
-    """A pattern for lines with these keys in order and short values, which need no decoding."""
+def _plain_lines(schema: pl.Schema) -> SchemaValidator | None:
+    """Passes lines with these keys in order and short values, which need no decoding."""
     if not 0 < len(schema) <= _KEYS_IN_PATTERN or any(
         dtype.is_nested() for dtype in schema.values()
     ):
@@ -89,18 +91,19 @@ def _plain_lines(schema: pl.Schema) -> str | None:
         f"(?:null|{_PLAIN_VALUES.get(dtype.base_type(), 'null')})"
         for key, dtype in schema.items()
     )
-    return rf"\A(?:\{{{', ?'.join(pairs)}\}}\r?\n)*\z"
+    # Its patterns run on the same engine as Polars's, and there is no query to start.
+    return SchemaValidator(str_schema(pattern=rf"\A(?:\{{{', ?'.join(pairs)}\}}\r?\n)*\z"))
 
 
 def _require_exact(path: Path, schema: pl.Schema) -> None:
     decoder, plain_lines = None, _plain_lines(schema)
     for block in _blocks(path):
-        text = pl.Series([block]).cast(pl.String)
-        if plain_lines and text.str.contains(plain_lines)[0]:
+        text = block.decode()
+        if plain_lines and plain_lines.isinstance_python(text):
             continue
         decoder = decoder or msgspec.json.Decoder(_model(pl.Struct(schema)))
         decoder.decode_lines(block)
-        found = text.str.extract_all(_LONG_FRACTION)[0]
+        found = pl.Series([text]).str.extract_all(_LONG_FRACTION)[0]
         if any("." in n and not isinstance(exact_number(n[1:]), float) for n in found):
             raise ValueError("a float would round a number")
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from io import BytesIO
 from xml.etree import ElementTree
 from xml.parsers import expat
 from zipfile import BadZipFile, ZipFile
@@ -43,8 +44,9 @@ def refuse_if_encrypted(file: File) -> None:
 @contextmanager
 def open_archive(file: File, most_bytes: int) -> Iterator[ZipFile]:
     """Damage that is found inside the block fails the step too."""
+    source = BytesIO(file.read_bytes()) if file.size < _CHUNK_BYTES else file.path
     try:
-        with ZipFile(file.path) as archive:
+        with ZipFile(source) as archive:
             _check_size(file, archive, most_bytes)
             # Asking for one byte more makes a part that is longer than it claims fail its checksum.
             for part in archive.infolist():
