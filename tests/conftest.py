@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from falaj import Engine, Pipeline
 from falaj.contract.clock import MovableClock
 from falaj.storage import migrate
+from falaj.worker.lease import Lease
 from tests.support.gate import Gate
 from tests.support.postgres import PostgresServer, find_programs
 from tests.support.programs import program, skip_for_lack
@@ -67,6 +68,15 @@ def _tables_are_copied(request, sqlite_template, monkeypatch):
 def _no_outside_settings(monkeypatch):
     for name in [name for name in os.environ if name.startswith("FALAJ_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_idle_lease_keepers():
+    """Each would be a process that a test outruns. Workers in other processes do have theirs."""
+    keep_renewed = Lease.keep_renewed
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Lease, "keep_renewed", lambda it: it.seconds < 10 and keep_renewed(it))
+        yield
 
 
 @pytest.fixture(scope="session")

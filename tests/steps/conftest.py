@@ -16,10 +16,7 @@ def home(tmp_path_factory, sqlite_template):
 
 @pytest.fixture(scope="module")
 def engine(home):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FALAJ_LEASE", "1h")  # No process need start to renew it.
-        opened = Engine(f"sqlite:///{home / 'falaj.db'}", home=home)
-    with opened:
+    with Engine(f"sqlite:///{home / 'falaj.db'}", home=home) as opened:
         yield opened
 
 
