@@ -51,7 +51,7 @@ def test_new_step_works_with_no_other_edit(falaj, spawn, document):
     assert spawn("run", file).finish().status == 3
     resumed = spawn("resume", "last", "--json").finish().json
     assert resumed["output"] == {"here": "hi hi", "apart": "hi hi"}
-    command = [sys.executable, "-P", "-m", "pytest", "-q", "-p", "no:hypothesispytest"]
+    command = [sys.executable, "-P", "-m", "pytest", "-q", "--disable-plugin-autoload"]
     assert "1 passed" in subprocess.run(command, capture_output=True, text=True).stdout
 
     path.write_text(path.read_text().replace('" ".join', '", ".join'))
