@@ -34,6 +34,7 @@ from falaj.storage.database import UnavailableError
 from falaj.storage.spending import spending_by_pipeline
 from falaj.values.decode import Reader
 from falaj.worker.loading import Loaded
+from falaj.worker.worker import Worker
 
 FOLLOW_SECONDS = 0.1
 
@@ -42,8 +43,12 @@ class Looking(EngineBase):
     def completed_here(self, run: str | Run) -> Run | None:
         """The run, if this engine has lately completed it. Any thread may ask."""
         worker = self._backend.worker if self._backend else None
-        loaded = worker and worker.completed.get(reference_of(run))
-        if worker and loaded and self._home.holds(loaded.row):
+        if worker is None:
+            return None
+        return self._from_memory(worker, worker.completed.get(reference_of(run)))
+
+    def _from_memory(self, worker: Worker, loaded: Loaded | None) -> Run | None:
+        if loaded and self._home.holds(loaded.row):
             return presenting.loaded_run(loaded, worker.services.blobs)
         return None
 
@@ -59,9 +64,8 @@ class Looking(EngineBase):
         while True:
             worker = self._backend.worker if self._backend else None
             if worker and (id in worker.carried or id in worker.completed):
-                loaded = await worker.outcome(id, pause)
-                if loaded and self._home.holds(loaded.row):
-                    return presenting.loaded_run(loaded, worker.services.blobs)
+                if found := self._from_memory(worker, await worker.outcome(id, pause)):
+                    return found
             elif pause:
                 await asyncio.sleep(pause)
             try:
