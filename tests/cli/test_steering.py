@@ -96,6 +96,13 @@ def test_cancel_gives_its_reason_and_each_compensation(falaj, document):
         assert re.search(r"✗ book +NOT UNDONE +ValueError.*\n✓ pay +undone", view)
 
 
+def test_cancel_names_the_steps_that_a_rerun_keeps(falaj, document):
+    old = falaj("run", document(undoable(ASK)), "--json").json["id"]
+    new = falaj("rerun", old, "--json").json["id"]
+
+    assert re.search(rf"- pay +stands +not undone: run {new} relies", falaj("cancel", old).err)
+
+
 def test_a_run_that_has_compensated_offers_no_retry(falaj, document):
     failed = falaj("run", document(undoable({"call": "broken"}), compensate_on_failure=True))
 

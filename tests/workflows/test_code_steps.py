@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from falaj import Route
+from falaj.cli.views.ledger import compensations
 from tests.support.programs import is_gone
 from tests.support.steps import call, document, eventually, python, statuses, value
 from tests.workflows.kit import ended, shell
@@ -46,6 +47,7 @@ def test_cancel_kills_a_process_step_and_its_tree(engine, clock, tmp_path, effec
     run = ended(engine, run)
     assert (run.status, run.steps["a"].outcome_unknown) == ("cancelled", effect == "once")
     assert run.steps["a"].status == "cancelled"
+    assert ["NOT UNDONE" in line for line in compensations(run, 80)] == [True] * (effect == "once")
     eventually(lambda: all(map(is_gone, pids)))
 
 

@@ -98,6 +98,7 @@ class _Compiler:
             names_used=frozenset(self._names.used),
             has_private_steps=any(step.record != "full" for step in self._keys),
             has_once_steps=any(step.effect == "once" for step in self._keys),
+            reads_only_new=any(step.written_settings.get("only_new") for step in body.walk()),
             starts_runs=any(step.type and step.type.starts_runs for step in self._keys),
             concurrency=concurrency.limit if concurrency else None,
             concurrency_key=renderer(concurrency.key) if concurrency and concurrency.key else None,

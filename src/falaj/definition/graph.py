@@ -155,6 +155,7 @@ class Graph(msgspec.Struct, frozen=True, eq=False):
     """Every name that one of its templates starts from, such as `secrets`."""
     has_private_steps: bool
     has_once_steps: bool
+    reads_only_new: bool
     starts_runs: bool
     concurrency: int | None
     concurrency_key: Renderer | None

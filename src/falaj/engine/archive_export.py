@@ -32,10 +32,7 @@ async def export_run(backend: Backend, loaded: Loaded, file: str | os.PathLike[s
 
 async def _relative_that_went_further(backend: Backend, loaded: Loaded) -> str | None:
     """A run before it, or another rerun, with an effect that the archive would not tell of."""
-    first = loaded.row
-    while first.rerun_of and (earlier := await backend.store.run(first.rerun_of)):
-        first = earlier
-    for number in await backend.loader.reruns_of(first.number):
+    for number in await backend.loader.family(loaded.row.number):
         with suppress(NotFoundError):  # It has just been pruned.
             other = (
                 loaded if number == loaded.row.number else await backend.loader.load_number(number)

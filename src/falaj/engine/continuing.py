@@ -14,8 +14,10 @@ from falaj.machine.entries import Entry, Resumed, Retried, pack_entries
 from falaj.machine.state import Node
 from falaj.storage.rows import RunRow
 from falaj.worker import orders
+from falaj.worker.kin import Kin
 from falaj.worker.lease import this_process
 from falaj.worker.loading import Loaded
+from falaj.worker.overtaking import overtaken, readers
 
 
 async def resume(
@@ -53,6 +55,7 @@ async def resume(
     ]
     if questions:
         raise RefusedError("\n".join(questions))
+    await _refuse_if_overtaken(backend, loaded, names)
     entries = await _replacements(backend, loaded, names, given)
     was_first = await _queue_again(
         backend, row, [*entries, Resumed(backend.clock.now(), one_step, names)]
@@ -87,11 +90,18 @@ async def retry(
         raise RefusedError(
             f"Run {row.id} has undone its steps, so it cannot go on. Use `falaj rerun {row.id}`."
         )
+    kin = Kin(row, backend.loader)
+    if state.to_undo and (undone := await kin.undoer_of(state.to_undo, row.id)):
+        raise RefusedError(
+            f"Run {undone[1]} has undone {undone[0].path!r}, which it shared with this run. "
+            f"Use `falaj rerun {row.id}`."
+        )
     if state.conflict:
         raise RefusedError(f"A retry would fail the same way. {state.conflict.message}")
     _require_it_can_go_on_here(loaded)
     names, given = step_names(loaded.version, repeat), by_path(state.graph, outputs)
-    for name in names:
+    await _refuse_if_overtaken(backend, loaded, names)
+    for name in set(names) - {node.step.name for node in readers(state)}:
         named = (node for node in state.nodes.values() if node.is_among((name,)))
         if not any(node.status in ("failed", "cancelled") and not node.handled for node in named):
             status = state.nodes[name].status if name in state.nodes else "not a failed step"
@@ -108,6 +118,12 @@ async def retry(
     now = backend.clock.now()
     if not await _queue_again(backend, row, [Retried(now), *entries, Resumed(now, False, names)]):
         raise RefusedError(f"Run {row.id} has just been retried by someone else, or pruned.")
+
+
+async def _refuse_if_overtaken(backend: Backend, loaded: Loaded, repeat: Collection[str]) -> None:
+    kin = Kin(loaded.row, backend.loader)
+    if error := await overtaken(loaded.state, backend.store.database, kin, repeat):
+        raise RefusedError(error.message)
 
 
 def _is_answered(node: Node, repeat: Collection[str], given: Collection[str]) -> bool:

@@ -109,7 +109,7 @@ def draft_run(
         ):
             raise InputError(f"The input {name!r} is the first value of that state key: {fault}")
     row = new_row(id, version, home, now)
-    if graph.concurrency:
+    if graph.concurrency or (graph.reads_only_new and not _is_for_looking(graph, options)):
         _put_behind_gate(row, graph, inputs, options)
     if protect:
         encoded = protect(encoded)
@@ -134,6 +134,14 @@ def _encoded(subject: str, value: Any, blobs: Blobs, id: str) -> Encoded:
         raise InputError(f"{subject} cannot be kept. {error}") from None
 
 
+def _is_for_looking(graph: Graph, options: Options) -> bool:
+    """Other runs with `only_new` take turns, since two at once would be given the same items."""
+    has_breakpoints = options.breaks or any(step.breakpoint for step in graph.body.walk())
+    return bool(
+        options.dry_run or options.rerun_of or (has_breakpoints and not options.is_unattended)
+    )
+
+
 def _put_behind_gate(row: RunRow, graph: Graph, inputs: dict[str, Any], options: Options) -> None:
     try:
         key = graph.concurrency_key(lambda _: inputs) if graph.concurrency_key else None
@@ -145,5 +153,5 @@ def _put_behind_gate(row: RunRow, graph: Graph, inputs: dict[str, Any], options:
     if ancestry and any(held.startswith(gate) for held in ancestry.gates):
         # A run above holds a place and waits for this one, which so shares it with its siblings.
         gate = f"{gate} {ancestry.parent}"
-    row.gate, row.gate_limit, row.gated = gate, graph.concurrency, True
+    row.gate, row.gate_limit, row.gated = gate, graph.concurrency or 1, True
     row.wake_at = graph.deadline and row.created_at + graph.deadline

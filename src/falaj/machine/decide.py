@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from falaj.machine import entries as e
 from falaj.machine.edges import why_skipped
-from falaj.machine.ending import next_cleanup
+from falaj.machine.ending import has_steps_to_undo, next_cleanup
 from falaj.machine.failures import cut_short, failure
 from falaj.machine.fold import record
 from falaj.machine.state import Node, RunState, Scope
@@ -28,7 +28,10 @@ class Do(Enum):
     JUDGE = auto()
     """Ask a loop's `until`, and record `Looped` or a failure."""
     RECALL = auto()
-    """Cancel the step's child and record `Cancelled`, or all the run's and record `Recalled`."""
+    """Cancel the step's child and record `Cancelled`, or all the run's and record `Recalled`.
+
+    That also says which steps are left to the reruns that share them.
+    """
     STOP = auto()
     """Give up whatever is being done for it, and record how an attempt under way ended."""
 
@@ -125,7 +128,8 @@ def _for_scope(state: RunState, scope: Scope, now: float) -> Do | None:
 
 def _for_halted_run(state: RunState, now: float) -> Do | None:
     """Children end first, so that their compensations come before those of earlier steps here."""
-    if state.graph.starts_runs and state.has_started and not state.has_recalled:
+    has_children = state.graph.starts_runs and state.has_started
+    if (has_children or has_steps_to_undo(state)) and not state.has_recalled:
         return Do.RECALL
     if not (state.asides and state.asides[-1].is_open):
         assert state.outcome is not None

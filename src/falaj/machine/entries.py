@@ -295,6 +295,9 @@ class Stopping(_Entry, tag=28, frozen=True):
 class Recalled(_Entry, tag=29, frozen=True):
     """The children of a run that is stopping have been cancelled."""
 
+    spared: dict[str, str] = {}
+    """The steps that it shares with other runs and must not undo, each with the reason."""
+
 
 class CleaningUp(_Entry, tag=30, frozen=True):
     """Next comes a compensation, or the pipeline's `on_cancel` or `on_failure`."""

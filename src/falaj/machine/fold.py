@@ -211,6 +211,7 @@ def _ended(state: RunState, entry: e.Ended) -> None:
 def _retried(state: RunState, entry: e.Retried) -> None:
     state.ended = state.ended_at = state.outcome = state.root.output = None
     state.clock_started_at, state.has_recalled = entry.at, False
+    ending.spare(state, {})
     while state.asides:
         del state.nodes[state.asides.pop().nodes[0].path]
     state.paused = state.is_stepping = False
@@ -272,11 +273,14 @@ def _looped(state: RunState, entry: e.Looped) -> None:
 def _stopping(state: RunState, entry: e.Stopping) -> None:
     if state.outcome is None and entry.status == "completed":
         state.root.output = entry.output or NULL
+    if entry.status == "cancelled" and state.to_undo and not ending.is_undoing(state):
+        state.has_recalled = False  # It was ending with nothing to undo, and so spared nothing.
     scopes.stop(state, entry.status, entry.error, overrules=entry.status == "cancelled")
 
 
-def _recalled(state: RunState, _: e.Recalled) -> None:
+def _recalled(state: RunState, entry: e.Recalled) -> None:
     state.has_recalled = True
+    ending.spare(state, entry.spared)
     state.agenda.append(state.root)
 
 

@@ -223,6 +223,7 @@ class RunState:
         self.has_started = self.has_recalled = False
         self.has_deliveries = self.has_awaited_runs = False
         self.to_undo: list[Node] = []
+        self.spared: set[Node] = set()
         self.asides: list[Scope] = []
         self.holds: dict[Node, Held] = {}
         self.is_stepping = False

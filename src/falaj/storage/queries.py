@@ -168,7 +168,10 @@ PUT_SETTING = """
 DELETE_SETTING = f"DELETE FROM falaj_settings WHERE {_ONE_KIND} AND name = $4 RETURNING name"
 
 RERUN_FAMILY = """
-    WITH RECURSIVE family (member) AS (
-        SELECT number FROM falaj_runs WHERE number = $1
-        UNION SELECT number FROM falaj_runs JOIN family ON rerun_of = member)
-    SELECT member FROM family ORDER BY member DESC"""
+    WITH RECURSIVE line (member, earlier) AS (
+        SELECT number, rerun_of FROM falaj_runs WHERE number = $1
+        UNION SELECT number, rerun_of FROM falaj_runs JOIN line ON number = earlier
+    ), family (member, reached) AS (
+        SELECT number, sequence FROM falaj_runs WHERE number = (SELECT min(member) FROM line)
+        UNION SELECT number, sequence FROM falaj_runs JOIN family ON rerun_of = member)
+    SELECT member, reached FROM family ORDER BY member DESC"""

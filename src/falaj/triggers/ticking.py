@@ -78,7 +78,7 @@ class Ticking:
     async def _is_last_run_in_the_way(self, graph: Graph) -> bool:
         triggers, last = self._firing.triggers, self._row.last_run
         # Until that run completes, another would be given the same items.
-        if any(step.written_settings.get("only_new") for step in graph.body.walk()):
+        if graph.reads_only_new:
             return await triggers.is_unfinished(last)
         return await triggers.is_at_work(last)
 

@@ -24,6 +24,7 @@ from falaj.worker.collector import LARGE_RUN_NODES, space_collections
 from falaj.worker.job import Job, RunFailure
 from falaj.worker.journal import Journal
 from falaj.worker.keeping import Keeping
+from falaj.worker.kin import Kin
 from falaj.worker.loading import Loaded
 from falaj.worker.restoring import Restorer
 from falaj.worker.reuse import Reuse
@@ -71,7 +72,7 @@ class Carried:
         self._has_held_back = self._is_large = False
         self._covered_at = time.monotonic()
         self._messages_read: set[int] = set()
-        self.is_prepared = not (state.uses_environment or self.row.rerun_of)
+        self.is_prepared = not (state.uses_environment or self.row.rerun_of or state.has_deliveries)
         for node in state.root.nodes:
             if node.is_executing:  # Its start was stored with the new run.
                 self.launch(Attempt(self, node))
@@ -83,6 +84,10 @@ class Carried:
     @cached_property
     def spending(self) -> Spending:
         return Spending(self.row, self.state, self.services.stores.store)
+
+    @cached_property
+    def kin(self) -> Kin:
+        return Kin(self.row, self.services.loader)
 
     @cached_property
     def children(self) -> Children:

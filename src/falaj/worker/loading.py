@@ -78,9 +78,9 @@ class Loader:
         entries = await self.journal(row)
         return replayed(row, await self.version(row), entries)
 
-    async def reruns_of(self, first: int) -> list[int]:
-        """The run, its reruns, theirs, and so on."""
-        return [row[0] for row in await self._store.rows(queries.RERUN_FAMILY, first)]
+    async def family(self, member: int) -> dict[int, int]:
+        """The first run behind it, that one's reruns, theirs, and so on, each with its sequence."""
+        return {row[0]: row[1] for row in await self._store.rows(queries.RERUN_FAMILY, member)}
 
     async def load_number(self, number: int) -> Loaded:
         row = await self._store.run(number)

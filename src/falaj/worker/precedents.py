@@ -58,7 +58,7 @@ class Precedents:
         async with self._loading:
             if self._relatives is None:
                 found = []
-                for number in await until_available(partial(self._loader.reruns_of, line[-1])):
+                for number in await until_available(partial(self._loader.family, self._own)):
                     with suppress(NotFoundError):  # It has just been pruned.
                         if number not in line:
                             loaded = await until_available(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from falaj.definition.graph import Step
 from falaj.machine import entries as e
 from falaj.machine.edges import data_of
+from falaj.machine.ending import was_undone
 from falaj.machine.naming import is_rewound, may_repeat
 from falaj.machine.state import Node
 from falaj.storage.blobs import BlobStore
@@ -18,6 +19,7 @@ from falaj.values.stored import Stored
 from falaj.worker.comparison import Comparison
 from falaj.worker.environment import PastEnvironment
 from falaj.worker.outputs import SaveError, SchemaError
+from falaj.worker.overtaking import handled_since
 from falaj.worker.performance import Performance
 from falaj.worker.precedents import Past, Precedents
 from falaj.worker.run_values import is_heavy
@@ -38,11 +40,6 @@ def is_missing(stored: Stored, blobs: BlobStore) -> bool:
     """Whether its true value was stored and can no longer be read."""
     was_left_out = stored.guard in ("secret", "sealed") and not stored.private
     return was_left_out or not all(blobs.locate(key).exists() for key in stored.blobs)
-
-
-def was_undone(node: Node) -> bool:
-    """By its own compensation, or that of a block around it."""
-    return any(outer.extras and outer.extras.is_undone for outer in node.lineage())
 
 
 def may_have_happened(node: Node) -> bool:
@@ -95,7 +92,7 @@ class Reuse:
         async for past in self._precedents.chain():
             old = None if node.scope.is_aside else await self._counterpart(past, node)
             if old and old.more.child:
-                return None if was_undone(old) else old.more.child
+                return None if await self._is_undone(node, past, old) else old.more.child
         return None
 
     async def judge(self, node: Node) -> e.Completed | e.Held | str:
@@ -104,9 +101,12 @@ class Reuse:
         because: str | None = None
         async for past in self._precedents.chain():
             old = await self._counterpart(past, node)
-            has_happened = old is not None and may_have_happened(old)
-            if old is None or not (has_happened or old.attempts):
+            if old is None or not (may_have_happened(old) or old.attempts or was_undone(old)):
                 continue
+            if await self._is_undone(node, past, old):
+                because = because or "it was undone by a compensation"
+                break
+            has_happened = may_have_happened(old)
             if because is None:
                 if old.configured and old.configured.secrets:
                     await run.keeping.load_environment(with_secrets=True)
@@ -117,7 +117,8 @@ class Reuse:
                     if not isinstance(verdict, str):
                         self._digested.add(node.step)
                 if not isinstance(verdict, str):
-                    verdict = await self._remote_change(node, old) or verdict
+                    change = await self._remote_change(node, old)
+                    verdict = change or await self._lost_items(past, old) or verdict
                 self._inherit_chunks(node, past, old)
                 if not isinstance(verdict, str):
                     return self._reused(node, past, old, verdict)
@@ -130,7 +131,7 @@ class Reuse:
                 return e.Held(
                     run.now(), node.path, repeat_question(node.path, past.loaded.row.id, because)
                 )
-            if has_happened or not is_once or was_undone(old):
+            if has_happened or not is_once:
                 break
         if is_once and not (may_repeat(run.state, node) or run.state.options.dry_run):
             for past in await self._precedents.relatives():
@@ -144,6 +145,19 @@ class Reuse:
                 question = repeat_question(node.path, lost, "that run's record is not here")
                 return e.Held(run.now(), node.path, question)
         return because or ("it has not run before" if run.row.rerun_of else "")
+
+    async def _is_undone(self, node: Node, past: Past, old: Node) -> bool:
+        """By that run, or by another that shared it."""
+        if not any(outer.step.compensation for outer in (*old.lineage(), *node.lineage())):
+            return False
+        return was_undone(old) or bool(await self._run.kin.undoer_of([old], past.loaded.row.id))
+
+    async def _lost_items(self, past: Past, old: Node) -> str | None:
+        run = self._run
+        if not await handled_since(old, run.services.stores.store.database):
+            return None
+        is_meant = await run.kin.has_completed_with(old, past.loaded.row.id)
+        return None if is_meant else "another run has since handled items that it gave"
 
     def _inherit_chunks(self, node: Node, past: Past, old: Node) -> None:
         run, step, state = self._run, node.step, self._run.state
@@ -206,8 +220,6 @@ class Reuse:
             return "its outcome is unknown" if may_have_happened(old) else "it did not complete"
         if result.instead == "replaced" and step.effect != "once":
             return "its output was given by hand"
-        if was_undone(old):
-            return "it was undone by a compensation"
         if result.output and result.output.guard == "none":
             return "its output is not recorded"
         if result.output and is_missing(result.output, self._run.services.blobs):

@@ -9,6 +9,7 @@ from falaj.definition.document import Record
 from falaj.execution.faults import Fault, describe_fault
 from falaj.machine import entries as e
 from falaj.machine.ancestry import sources_seen
+from falaj.machine.ending import has_steps_to_undo
 from falaj.machine.failures import failure
 from falaj.machine.fold import derived_output
 from falaj.machine.sources import NULL, stored_within
@@ -16,17 +17,18 @@ from falaj.machine.state import Node, Scope
 from falaj.values.stored import HIDDEN
 from falaj.worker.finishing import finish
 from falaj.worker.job import Job
+from falaj.worker.overtaking import overtaken
 
 logger = logging.getLogger("falaj")
 
 
 class Prepare(Job):
-    """Load what a run's templates and conditions need, before any is rendered."""
+    """Load what a run's templates and conditions need, and see that it may still go on."""
 
     __slots__ = ()
     is_shielded = True
 
-    async def work(self) -> None:
+    async def work(self) -> e.Entry | None:
         run, state = self.run, self.run.state
         try:
             if run.reuse:
@@ -37,6 +39,9 @@ class Prepare(Job):
             await run.keeping.load_environment(
                 has_used_secrets or "secrets" in state.graph.names_used
             )
+            database = run.services.stores.store.database
+            error = None if state.outcome else await overtaken(state, database, run.kin)
+            return e.Aborted(run.now(), error) if error else None
         finally:
             run.is_prepared = not self.is_over
 
@@ -54,30 +59,28 @@ class Restore(Job):
 
 
 class Recall(Job):
-    """Cancel one step's child, or all the run's."""
+    """Cancel one step's child. Or cancel all the run's, and see which steps it is to undo."""
 
     __slots__ = ()
     is_shielded = True
 
     async def work(self) -> e.Entry:
         run, subject = self.run, self.subject
-        if isinstance(subject, Scope):
-            await run.children.recall()
-        else:
+        if isinstance(subject, Node):
             await run.children.recall([subject.more.child or ""])
-        return self._done()
+            return e.Cancelled(run.now(), subject.path)
+        if run.state.graph.starts_runs:
+            await run.children.recall()
+        spared = await run.kin.to_spare(run.state) if has_steps_to_undo(run.state) else {}
+        return e.Recalled(run.now(), spared)
 
     def on_fault(self, fault: Fault) -> e.Entry:
-        logger.warning("Run %s could not cancel a child: %s", self.run.row.id, fault.error.message)
-        return self._done()
-
-    def _done(self) -> e.Entry:
-        now = self.run.now()
-        return (
-            e.Recalled(now)
-            if isinstance(self.subject, Scope)
-            else e.Cancelled(now, self.subject.path)
-        )
+        run, subject = self.run, self.subject
+        logger.warning("Run %s could not reach another run: %s", run.row.id, fault.error.message)
+        if isinstance(subject, Node):
+            return e.Cancelled(run.now(), subject.path)
+        reused = (node.path for node in run.state.to_undo if node.result and node.result.reused)
+        return e.Recalled(run.now(), dict.fromkeys(reused, "it belongs to an earlier run"))
 
 
 class JudgeRound(Job):

@@ -37,15 +37,26 @@ def children(run: Run, width: int) -> list[Text]:
 
 
 def compensations(run: Run, width: int) -> list[Text]:
-    """Those that failed come first, since a person must now do their work."""
-    now, rows = datetime.now(UTC), []
+    """What is not undone comes first, since a person must now do that work."""
+    now = datetime.now(UTC)
     found = [Row(path, step) for path, step in run.steps.items() if step.undoes]
+    doubt = "it may have happened: find out, and undo it by hand"
+    rows = [
+        [text("? ", "bold red") + text(path), text("NOT UNDONE", "bold red"), text(doubt)]
+        for path, step in run.steps.items()
+        if step.outcome_unknown and not step.undoes and (found or run.status == "cancelled")
+    ]
     for row in sorted(found, key=lambda row: row.status != "failed"):
         symbol, style = LOOKS[row.status]
         style = "bold red" if row.status == "failed" else style
         verdict = {"completed": "undone", "failed": "NOT UNDONE"}.get(row.status, row.status)
         name = text(f"{symbol} ", style) + text(row.summary.undoes or "")
         rows.append([name, text(verdict, style), text(row.remark(now))])
+    rows += (
+        [text(f"- {path}"), text("stands"), text(step.reason)]
+        for path, step in run.steps.items()
+        if step.status == "completed" and step.reason
+    )
     return _first(rows, width)
 
 

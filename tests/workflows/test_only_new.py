@@ -1,0 +1,82 @@
+"""However its runs are started and carried on, a pipeline handles no new item twice unasked."""
+
+import pytest
+
+from falaj import RefusedError
+from tests.support.http_server import Host
+from tests.support.steps import document
+from tests.workflows.kit import ended, signal
+
+
+@pytest.fixture
+def reading(calls):
+    def pipeline(**more):
+        new = {"uses": "http.request", "with": {"url": host.url, "as": "table", "only_new": True}}
+        save = calls.step(needs=["new", *more], if_="{{ steps.new | length > 0 }}")
+        waits = {id: {**step, "needs": "new"} for id, step in more.items()}
+        return document({"new": new, **waits, "save": save})
+
+    with Host([{"id": 1}, {"id": 2}]) as host:
+        yield pipeline
+
+
+@pytest.fixture
+def overtaken(engine, reading, calls):
+    """A failed run whose items a later one has handled."""
+    calls.broken.add("save")
+    failed = engine.run(reading())
+    calls.broken.clear()
+    assert (failed.status, engine.run(reading()).status) == ("failed", "completed")
+    calls.clear()
+    return failed
+
+
+def test_runs_take_turns(open_engine, reading, calls):
+    engine = open_engine()
+    first, second = engine.run(reading(go=signal())), engine.start(reading())
+    assert engine.wait(second).status == "queued"
+
+    engine.signal(first, "go")
+
+    assert (len(engine.output(ended(engine, second), "new")), calls) == (0, ["save"])
+
+
+def test_retry_is_refused_until_it_is_told_to_repeat(engine, overtaken, calls):
+    with pytest.raises(RefusedError, match="since handled 2 of the items that 'new' gave"):
+        engine.retry(overtaken)
+    assert calls == []
+
+    assert (engine.retry(overtaken, repeat=["new"]).status, calls) == ("completed", ["save"])
+
+
+def test_rerun_reads_again_what_is_still_new(engine, overtaken, calls):
+    rerun = engine.rerun(overtaken)
+
+    assert rerun.steps["new"].ran_because == "another run has since handled items that it gave"
+    assert (rerun.status, calls) == ("completed", [])
+
+
+def test_run_at_a_breakpoint_holds_nothing_up_and_is_not_resumed_once_overtaken(engine, reading):
+    paused = engine.run(reading(), breaks=["save"])
+    assert engine.rerun(paused).status == "completed"
+
+    with pytest.raises(RefusedError, match="twice"):
+        engine.resume(paused)
+
+
+def test_worker_stops_a_run_that_was_overtaken_while_it_was_at_rest(open_engine, reading, calls):
+    engine = open_engine()
+    waiting = engine.run(reading(go=signal()), breaks=["go"])
+    engine.resume(waiting)
+    engine.run(reading())
+    engine.close()
+
+    run = open_engine().signal(waiting.id, "go")
+
+    assert (run.error.type, calls) == ("AlreadyHandled", ["save"])
+
+
+def test_rerun_of_a_completed_run_has_its_items_again(engine, reading, calls):
+    rerun = engine.rerun(engine.run(reading()), from_step=["save"], breaks=["save"])
+
+    assert (engine.resume(rerun).status, calls) == ("completed", ["save", "save"])
