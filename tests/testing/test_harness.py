@@ -35,6 +35,18 @@ def test_the_most_exact_replacement_wins():
         assert harness.run().output == {"each": [10, "second", 32], "other": "by type"}
 
 
+def test_rounds_go_on_through_the_outcomes_and_each_item_starts_again():
+    until_approved = {"until": "{{ output == 'approved' }}", "max": 3}
+    loop = {"uses": "repeat", "with": until_approved, "steps": {"review": value(retry=RETRY)}}
+    with Harness(document({"each": for_each([1, 2], {"loop": loop})})) as harness:
+        harness.replace("review", TimeoutError, "rejected", "approved")
+
+        for run in (harness.run(), harness.run()):
+            assert run.output == ["approved", "approved"]
+            reviews = [step for path, step in run.steps.items() if path.endswith("review")]
+            assert [step.attempts for step in reviews] == [2, 1, 2, 1]
+
+
 def test_retry_delays_pass_by_the_clock():
     with Harness(document({"send": value(retry=RETRY, effect="once")})) as harness:
         run = harness.replace("send", ConnectionError("reset"), TimeoutError, "sent").run()

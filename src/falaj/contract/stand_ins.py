@@ -22,6 +22,8 @@ class StepAtHand(Struct, frozen=True):
     effect: Effect
     settings: Mapping[str, Any]
     """Shared, with tables as handles."""
+    loops: tuple[str, ...]
+    """The paths of the loops around it, outermost first."""
 
 
 StandIns = Callable[[StepAtHand], Call | None]

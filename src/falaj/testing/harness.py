@@ -69,7 +69,8 @@ class Harness:
         """Stand in for a step id, a path such as `each[2].fetch`, or a step type.
 
         An outcome is an output, an exception to raise, or a function whose parameters are filled
-        as in a `call` step, and from `settings`. Each attempt takes the next; the last repeats.
+        as in a `call` step, and from `settings`. Each attempt takes the next, on through the
+        rounds of a loop, and the last repeats. Each item of a `for_each` starts from the first.
         """
         self._replacements.put(step, (outcome, *later))
         return self

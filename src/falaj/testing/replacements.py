@@ -1,6 +1,7 @@
 """What a test puts in the place of steps, and what those steps were asked to do."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from falaj.values.private_copy import private_copy
 
 Target = tuple[str, str]
 """("step", a path or an id), or ("type", a step type's name)."""
+Series = tuple[str, str]
+"""A run, and a path that keeps the indexes of items but not those of rounds."""
 
 
 class UnreplacedStepError(AssertionError):
@@ -29,12 +32,15 @@ class Replacements:
         self._steps = [step for graph in graphs for step in graph.every_step()]
         self._has_children = any(graph.starts_runs for graph in graphs)
         self._functions: dict[Target, list[Callable[..., Any]]] = {}
+        self._attempts: dict[Target, dict[Series, dict[str, int]]] = {}
         self._seen: list[StepAtHand] = []
         self._refusals: list[str] = []
 
     def put(self, name: str, outcomes: Sequence[Any]) -> None:
         """With no outcomes the real step runs."""
-        self._functions[self._target(name)] = [_as_function(outcome) for outcome in outcomes]
+        target = self._target(name)
+        self._attempts[target] = defaultdict(dict)
+        self._functions[target] = [_as_function(outcome) for outcome in outcomes]
 
     def calls(self, name: str) -> list[dict[str, Any]]:
         target = self._target(name)
@@ -48,14 +54,16 @@ class Replacements:
 
     def __call__(self, step: StepAtHand) -> Call | None:
         self._seen.append(replace(step, settings=private_copy(step.settings, lambda table: table)))
-        functions = next((self._functions[t] for t in _targets(step) if t in self._functions), None)
-        if functions:
-            function = functions[min(step.attempt, len(functions)) - 1]
+        target = next((target for target in _targets(step) if target in self._functions), None)
+        if target and (functions := self._functions[target]):
+            by_round = self._attempts[target][_series(step)]
+            by_round[step.path] = step.attempt
+            function = functions[min(sum(by_round.values()), len(functions)) - 1]
             wants_settings = "settings" in inspect.signature(function).parameters
             return Call(function, {"settings": step.settings} if wants_settings else {})
         # The parts of an expanded step are reached only once the whole has been allowed.
         is_outside = step.type.connector and step.uses == step.type.whole
-        if functions is None and (is_outside or step.effect == "once"):
+        if target is None and (is_outside or step.effect == "once"):
             why = "talks to an outside service" if is_outside else "has 'effect: once'"
             self._refusals.append(
                 f"Step {step.name!r} ({step.uses}) {why}, and the test did not replace it. "
@@ -109,6 +117,14 @@ def _targets(step: StepAtHand) -> list[Target]:
     """The most exact first."""
     names = (step.path, step.name, step.name.rpartition(".")[2])
     return [*(("step", name) for name in names), ("type", step.uses)]
+
+
+def _series(step: StepAtHand) -> Series:
+    """Rounds follow one another, so they can share outcomes. Items run in no fixed order."""
+    path = step.path
+    for loop in reversed(step.loops):
+        path = loop + path.removeprefix(loop).partition("]")[2]
+    return step.run_id, path
 
 
 def _as_function(outcome: Any) -> Callable[..., Any]:

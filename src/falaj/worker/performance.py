@@ -181,6 +181,9 @@ class Performance:
             self.type,
             node.step.effect,
             self.written,
+            tuple(
+                outer.path for outer in node.lineage()[:-1] if outer.block and outer.block.is_loop
+            ),
         )
 
     def _bind(self) -> Fault | None:
