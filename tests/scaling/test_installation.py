@@ -97,7 +97,7 @@ def test_doctor_passes_a_new_installation():
     done = run_here("doctor", "--json")
 
     assert done.status == 0
-    assert list(findings(done)) == ["database", "storage", "key", "workers", "extras"]
+    assert list(findings(done)) == ["database", "storage", "key", "workers", "steps", "extras"]
 
 
 def test_doctor_names_each_part_that_is_wrong(postgres, host, monkeypatch):

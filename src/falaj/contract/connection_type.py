@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
-from falaj.contract.errors import NotFoundError, suggest
-from falaj.contract.step_type import Settings, all_step_types
+from falaj.contract.errors import NotFoundError
+from falaj.contract.step_type import Settings, advice_on_unknown, all_step_types
 
 
 class Connection(Settings):
@@ -60,5 +60,6 @@ def all_connection_types() -> dict[str, type[Connection]]:
 def require_connection_type(name: str) -> type[Connection]:
     known = _registered if name in _registered else all_connection_types()
     if name not in known:
-        raise NotFoundError(f"There is no connection type {name!r}. {suggest(name, known)}")
+        advice = advice_on_unknown(name, known)
+        raise NotFoundError(f"There is no connection type {name!r}. {advice}")
     return known[name]

@@ -247,4 +247,4 @@ class Operations(
         """The processes that carry runs, in every workspace, oldest first."""
 
     async def doctor(self) -> list[Finding]:
-        """Try the database, the storage, the key and the cluster, and list the extras."""
+        """Try the database, storage, key, cluster and step packages, and list the extras."""

@@ -1,8 +1,8 @@
 """Step types: one declaration feeds the checks, the worker and the reference."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection, Mapping
-from functools import cache
+import sys
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, TypeVar, Unpack
 
@@ -10,8 +10,9 @@ from msgspec import Struct
 from pydantic import BaseModel, ConfigDict
 
 from falaj.contract.errors import NotFoundError, suggest
+from falaj.contract.installed_steps import load_installed_steps
 from falaj.contract.local_steps import load_local_steps
-from falaj.contract.trust import is_untrusted, may_run_in_worker, named_modules
+from falaj.contract.trust import is_untrusted, may_run_in_worker
 
 if TYPE_CHECKING:
     from falaj.contract.context import Context
@@ -187,16 +188,12 @@ def step_type(name: str, **declared: Unpack[_Declared]) -> Callable[[Function], 
 
 
 def _load_entry_points() -> None:
-    _load_installed(tuple(named_modules()) if is_untrusted.get() else None)
-
-
-@cache
-def _load_installed(named: tuple[str, ...] | None) -> None:
-    from importlib.metadata import entry_points
-
-    for entry in entry_points(group="falaj.steps"):
-        if named is None or may_run_in_worker(entry.module):
-            entry.load()
+    known = set(_registered)
+    if load_installed_steps():
+        # A module that broke halfway may have declared types whose helpers it never reached.
+        for name in _registered.keys() - known:
+            if _registered[name].function.__module__ not in sys.modules:
+                del _registered[name]
     _load_offered()
 
 
@@ -225,8 +222,14 @@ def all_step_types() -> dict[str, StepType]:
     }
 
 
+def advice_on_unknown(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    """For a step or connection type, which may be in a package that cannot be loaded."""
+    return " ".join([suggest(name, known, otherwise), *load_installed_steps()])
+
+
 def require_step_type(name: str) -> StepType:
     found = find_step_type(name)
     if found is None:
-        raise NotFoundError(f"There is no step type {name!r}. {suggest(name, all_step_types())}")
+        advice = advice_on_unknown(name, all_step_types())
+        raise NotFoundError(f"There is no step type {name!r}. {advice}")
     return found

@@ -5,7 +5,13 @@ from typing import Any
 
 from falaj.contract.errors import DefinitionError, Problem, suggest
 from falaj.contract.extras import lack_of
-from falaj.contract.step_type import Placement, StepType, all_step_types, find_step_type
+from falaj.contract.step_type import (
+    Placement,
+    StepType,
+    advice_on_unknown,
+    all_step_types,
+    find_step_type,
+)
 from falaj.definition.alternatives import mark_alternatives
 from falaj.definition.diagram import TooIntricate
 from falaj.definition.document import PipelineKeys, Policy, StepKeys
@@ -189,7 +195,9 @@ class _Compiler:
         if type is None and (
             keys.uses or (isinstance(written, dict) and written.get("uses") == "")
         ):
-            advice = suggest(keys.uses, all_step_types(), "`falaj steps` lists the types.")
+            advice = advice_on_unknown(
+                keys.uses, all_step_types(), "`falaj steps` lists the types."
+            )
             findings.add((*place, "uses"), f"uses {keys.uses!r}, which is no step type. {advice}")
         kind = type.kind if type else "block" if keys.steps else "task"
         policy = self._policy(keys, is_task=kind == "task")

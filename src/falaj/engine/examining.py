@@ -7,9 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from falaj.contract.clock import Clock
-from falaj.contract.errors import FalajError, PermanentError, StorageError
+from falaj.contract.errors import FalajError, PermanentError, RefusedError, StorageError
 from falaj.contract.extras import EXTRAS, is_installed
 from falaj.contract.fleet import Finding
+from falaj.contract.installed_steps import load_installed_steps
+from falaj.contract.step_type import all_step_types
 from falaj.engine.settings import EngineSettings
 from falaj.execution.cluster import Cluster
 from falaj.launch.new_run import new_id
@@ -54,6 +56,7 @@ async def examine(settings: EngineSettings, clock: Clock) -> list[Finding]:
             cluster = Cluster(settings.cluster, CHILD)
             closing.push_async_callback(cluster.close)
             await ask("cluster", cluster.describe)
+    await ask("steps", partial(asyncio.to_thread, _step_types))
     return [*findings, Finding("extras", True, _extras())]
 
 
@@ -94,6 +97,13 @@ async def _workers(settings: EngineSettings, leases: Leases, has_storage: bool) 
             "Some keep stored outputs in another place. Give all the same FALAJ_STORAGE_URL."
         )
     return f"{sum(worker.takes_any for worker in alive)} at work"
+
+
+def _step_types() -> str:
+    types = all_step_types()
+    if faults := load_installed_steps():
+        raise RefusedError(" ".join(faults))
+    return f"{len(types)} types"
 
 
 def _extras() -> str:

@@ -62,7 +62,7 @@ async def workers(cli: Invocation) -> None:
 
 @command
 async def doctor(cli: Invocation) -> int:
-    """Try the database, the storage, the key and the cluster. Exit 1 if one does not work."""
+    """Try the database, storage, key, cluster and step packages. Exit 1 if one does not work."""
     async with cli.engine() as engine:
         found = await engine.doctor()
     lines = (f"{'ok' if one.ok else 'FAILED':6}  {one.part:8}  {one.message}" for one in found)
