@@ -28,9 +28,12 @@ from falaj.contract.trust import is_allowed_module
 from falaj.definition.functions import LOCAL
 from falaj.definition.unpacking import UNPACKED
 from falaj.definition.version import Origin
+from falaj.execution.file_stamps import ABSENT
+from falaj.execution.import_reads import noting_reads
 from falaj.execution.live_digest import live_digest
-from falaj.execution.source_digest import source_digest
+from falaj.execution.source_digest import UNREADABLE, files_reached, source_digest
 from falaj.values.classes import PRIVATE_PACKAGE
+from falaj.values.fingerprint import file_digest
 
 KEPT_GENERATIONS = 8
 """Of those that no run can need again. A value that someone holds may still import from one."""
@@ -65,6 +68,9 @@ class _Package:
         self.stamps: dict[str, tuple[int, int] | None] = {}
         self.sources: dict[str, bytes] = {}
         self.digests: dict[str, str | None] = {}
+        self.data_files: dict[str, dict[str, str]] = {}
+        """For a module's file, those that importing it read, each with its digest."""
+        self.reached: dict[str, list[str]] = {}
         self.users: WeakSet[RunCode] = WeakSet()
         self.builtins = {**vars(builtins), "__import__": self._import_statement}
         spec = ModuleSpec(self.name, None, is_package=True)
@@ -95,6 +101,14 @@ class _Package:
             self.stamps[file] = _stamp(file)
             self.sources.setdefault(file, Path(file).read_bytes())
         return self.sources[file]
+
+    def note_data(self, module_file: str, name: str) -> None:
+        """A change in it then brings a new generation, as one in the module would."""
+        file = Path(self.folders[-1], name)
+        if not file.is_dir():
+            self.stamps.setdefault(str(file), _stamp(str(file)))
+            digest = file_digest(file) if file.is_file() else ABSENT
+            self.data_files.setdefault(module_file, {}).setdefault(name, digest)
 
     def true_name(self, name: str) -> str:
         """`name` under this package if it lies in these folders, unless the program has it too."""
@@ -155,8 +169,9 @@ class _Loader(SourceFileLoader):
             # A published module still finds its data files where it was written.
             module.__file__ = str(home / Path(self.path).relative_to(first))
         token = is_importing.set(True)
+        note = partial(package.note_data, self.path)
         try:
-            with suppress(ScriptReachedItsRun):
+            with noting_reads(home, note), suppress(ScriptReachedItsRun):
                 super().exec_module(module)
         finally:
             is_importing.reset(token)
@@ -253,6 +268,20 @@ class RunCode:
             function = self._functions.get(reference) or self._programs_own(module, name)
             self._digests[key] = package.digests.get(key), function and live_digest(function)
         return self._digests[key]
+
+    def data_files(self, reference: str, inline: str = "") -> dict[str, str]:
+        """What the modules behind it read as they were imported, as `ctx.reads` would note it."""
+        package, key = self._package, inline or reference
+        if not package.data_files:
+            return {}
+        if key not in package.reached:
+            module = reference.partition(":")[0]
+            try:
+                package.reached[key] = files_reached(module, self._folders, package.read, inline)
+            except UNREADABLE:  # A module that it never came to import must not fail it.
+                return {}
+        by_module = (package.data_files.get(file, {}).copy() for file in package.reached[key])
+        return {name: digest for files in by_module for name, digest in files.items()}
 
     def may_call(self, reference: str) -> bool:
         """Whether it may be imported into this process."""

@@ -20,6 +20,8 @@ from falaj.execution.source_index import Import, SourceIndex, Statement, Use
 INLINE = "<code>"
 """Stands for the module of a `python` step's code."""
 
+UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError)
+
 _OUR_PACKAGE = __name__.partition(".")[0]
 
 _indexed = lru_cache(maxsize=256)(SourceIndex)
@@ -34,7 +36,7 @@ def source_digest(
         if walk.index(module) is None:
             return None
         walk.follow(module, () if module == INLINE else tuple(name.split(".")[:1]))
-    except (OSError, SyntaxError, ValueError, RecursionError):
+    except UNREADABLE:
         return None  # Importing it will say what is wrong.
     texts = [
         (
@@ -50,14 +52,28 @@ def source_digest(
 
 def modules_reached(module: str, folders: Sequence[str], inline: str = "") -> dict[str, bytes]:
     """The user's modules that a function may import, by their paths from where they are found."""
-    walk = _Walk(folders, lambda file: Path(file).read_bytes(), inline)
-    walk.follow(module, ())
+    walk = _walk_all(module, folders, lambda file: Path(file).read_bytes(), inline)
     return {
         str(Path(*Path(file).parts[-(name.count(".") + 1 + (name in walk.packages)) :])): Path(
             file
         ).read_bytes()
         for name, file in walk.files.items()
     }
+
+
+def files_reached(
+    module: str, folders: Sequence[str], read: Callable[[str], bytes], inline: str = ""
+) -> list[str]:
+    """The files of the user's modules that a function may import."""
+    return list(_walk_all(module, folders, read, inline).files.values())
+
+
+def _walk_all(
+    module: str, folders: Sequence[str], read: Callable[[str], bytes], inline: str
+) -> "_Walk":
+    walk = _Walk(folders, read, inline)
+    walk.follow(module, ())
+    return walk
 
 
 class _Walk:

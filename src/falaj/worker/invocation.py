@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping
 from contextlib import aclosing, closing
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
@@ -55,9 +56,12 @@ def code_digests(type: StepType, settings: Mapping[str, Any], code: RunCode) -> 
         return (
             (None, None) if is_ours else code.digests(f"{function.__module__}:{function.__name__}")
         )
-    if "code" in settings:
-        return code.digests(f"{INLINE}:run", settings["code"])
-    return code.digests(settings["function"])
+    return code.digests(*_delegated_to(settings))
+
+
+def _delegated_to(settings: Mapping[str, Any]) -> tuple[str, str]:
+    """A function's reference, and its source if the document holds that."""
+    return (f"{INLINE}:run", settings["code"]) if "code" in settings else (settings["function"], "")
 
 
 class Invocation:
@@ -78,6 +82,7 @@ class Invocation:
     _cursors: tuple[tuple[str, str], ...] = ()
     _chunks: list[Any] | None = None
     _digests: Digests = (None, None)
+    _read_on_import: Callable[[], dict[str, str]] = dict
 
     def __init__(
         self,
@@ -282,7 +287,7 @@ class Invocation:
         return Trace(
             tuple(self._seen),
             *self._digests,
-            tuple(self._files.items()),
+            tuple((self._files | self._read_on_import()).items()),
             self._remote,
             self.connected.revision if self.connected else None,
             self._delivered,
@@ -310,6 +315,7 @@ class Invocation:
         self.note_code(type, settings, code)
         if type.delegates:
             self.bind_to(type.function(settings, code))
+            self._read_on_import = partial(code.data_files, *_delegated_to(vars(settings)))
         else:
             self.bind_to(Call(type.function, {"settings": Unshared(settings)}))
 
