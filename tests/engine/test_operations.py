@@ -167,7 +167,7 @@ def test_tables_files_and_models_arrive(falaj, tmp_path):
 
 def test_modules_and_children_beside_a_document_come_along(falaj, tmp_path):
     (tmp_path / "sums.py").write_text(
-        "def twice(n, ctx):\n    ctx.log('doubling')\n    return 2 * n"
+        "def twice(n, ctx):\n    ctx.log.warning('doubling')\n    return 2 * n"
     )
     (tmp_path / "child.yaml").write_text("name: c\nsteps:\n  v: {uses: value, with: {value: 21}}")
     steps = {
@@ -179,6 +179,8 @@ def test_modules_and_children_beside_a_document_come_along(falaj, tmp_path):
 
     assert run.output == 42
     assert [(line.step, line.text) for line in falaj.logs(run.id)] == [("twice", "doubling")]
+    [warned] = falaj.warnings(run.id)
+    assert (warned.step, warned.first[0].text, warned.logged_in) == ("twice", "doubling", [run.id])
 
 
 def test_stop_change_and_rerun(falaj):

@@ -102,7 +102,7 @@ async def _stay(engine: AsyncEngine, run: Run, progress: Progress, stop: StopReq
 
 def _present(cli: Invocation, report: Report) -> None:
     run, view = report.run, partial(outcome, report, cli.command_line)
-    cli.terminal.notes_screen.show(partial(accounts, report))
+    cli.terminal.notes_screen.show(partial(accounts, report, cli.command_line))
     if run.status == "completed":
         cli.terminal.answer(run.to_json, view)
         if cli.terminal.wants_json and report.parent_can_go_on and run.parent:

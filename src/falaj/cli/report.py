@@ -7,6 +7,7 @@ import msgspec
 
 from falaj.contract.errors import NotFoundError
 from falaj.contract.results import Run, Value, Wait
+from falaj.contract.watching import StepWarnings
 from falaj.definition.paths import without_indexes
 from falaj.engine.async_engine import AsyncEngine
 
@@ -22,6 +23,7 @@ class Report(msgspec.Struct, frozen=True):
     left_out: dict[str, Value]
     """For the first steps that a dry run left out, what they would have done."""
     parent_can_go_on: bool
+    warnings: list[StepWarnings]
 
 
 def holds(run: Run) -> list[Wait]:
@@ -37,6 +39,7 @@ async def gather_report(engine: AsyncEngine, run: Run) -> Report:
         {path: (await engine.step(run.id, path)).data for path in ahead},
         {path: await engine.value(run.id, path) for path in _first_left_out(run)},
         await _parent_can_go_on(engine, run),
+        await engine.warnings(run.id),
     )
 
 

@@ -128,6 +128,7 @@ class AsyncClient:
     step = _remote(_Local.step)
     value = _remote(_Local.value)
     logs = _remote(_Local.logs)
+    warnings = _remote(_Local.warnings)
     diff = _remote(_Local.diff)
     approvals = _remote(_Local.approvals)
     overview = _remote(_Local.overview)

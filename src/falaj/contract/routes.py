@@ -47,6 +47,7 @@ _TABLE = (
     Route("output", "GET", "runs/{run}/output", "viewer"),
     Route("blob", "GET", "runs/{run}/blobs/{name}", "viewer"),
     Route("logs", "GET", "runs/{run}/logs", "viewer"),
+    Route("warnings", "GET", "runs/{run}/warnings", "viewer"),
     Route("diff", "GET", "runs/{before}/diff/{after}", "viewer"),
     Route("export", "GET", "runs/{run}/archive", "viewer"),
     *(

@@ -51,6 +51,26 @@ class RunOverview(RunSummary, frozen=True):
     """The first five running steps that have yielded chunks."""
 
 
+class StepWarning(Record, frozen=True):
+    path: str
+    """Of the first item that logged it."""
+    text: str
+    """Its first 500 characters."""
+    items: int
+    """How many items logged it."""
+
+
+class StepWarnings(Record, frozen=True):
+    step: str
+    """A name such as `each.fetch`."""
+    count: int
+    """Of different texts."""
+    first: list[StepWarning]
+    """The first three."""
+    logged_in: list[str]
+    """The runs whose logs hold them. For a reused output, the run that computed it."""
+
+
 class Activity(Record, frozen=True):
     """One pipeline's runs that were created in one period."""
 

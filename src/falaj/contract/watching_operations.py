@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Protocol
 
 from falaj.contract.results import StepStatus
-from falaj.contract.watching import Activity, RunOverview, StepPage
+from falaj.contract.watching import Activity, RunOverview, StepPage, StepWarnings
 
 
 class WatchingOperations(Protocol):
@@ -21,6 +21,9 @@ class WatchingOperations(Protocol):
         limit: int = 100,
     ) -> StepPage:
         """A page of the steps outside any block, or of those in the items of the block `within`."""
+
+    async def warnings(self, run: str) -> list[StepWarnings]:
+        """What each step warned of, also when it computed an output that this run reused."""
 
     async def activity(
         self, *, since: datetime, period: int = 86400, pipeline: str | None = None

@@ -148,6 +148,7 @@ class Engine:
     value = _blocking(AsyncEngine.value)
     output = _blocking(AsyncEngine.output)
     logs = _blocking(AsyncEngine.logs)
+    warnings = _blocking(AsyncEngine.warnings)
     set_variable = _blocking(AsyncEngine.set_variable)
     variables = _blocking(AsyncEngine.variables)
     delete_variable = _blocking(AsyncEngine.delete_variable)

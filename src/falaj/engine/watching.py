@@ -7,12 +7,13 @@ from msgspec.structs import asdict, replace
 
 from falaj.contract.errors import InputError
 from falaj.contract.results import Run, StepStatus
-from falaj.contract.watching import Activity, RunOverview, StepPage
+from falaj.contract.watching import Activity, RunOverview, StepPage, StepWarnings
 from falaj.engine import presenting
 from falaj.engine.arguments import check_choice, check_limit
 from falaj.engine.backend import Backend
 from falaj.engine.base import EngineBase
 from falaj.engine.finding import find_step
+from falaj.engine.warned import run_warnings
 from falaj.machine.entries import Options
 from falaj.machine.synopsis import (
     Synopsis,
@@ -79,6 +80,9 @@ class Watching(EngineBase):
         nodes = [node for node in nodes if status in (None, node.status)]
         reader = Reader(backend.blobs, state.schemas)
         return StepPage(step_rows(nodes[offset : offset + limit], reader.read), len(nodes))
+
+    async def warnings(self, run: str | Run) -> list[StepWarnings]:
+        return await run_warnings(*await self._find(run))
 
     async def activity(
         self, *, since: datetime, period: int = 86400, pipeline: str | None = None

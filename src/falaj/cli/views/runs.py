@@ -25,16 +25,20 @@ from falaj.cli.views.parts import (
 from falaj.cli.views.pauses import after_an_edit, pause_details
 from falaj.cli.views.screen import GAP, aligned, column_widths, cut, text
 from falaj.cli.views.waits import needs_someone, other_waits, wait_details
+from falaj.cli.views.warned import warning_account
 from falaj.cli.views.words import elapsed, local_time
 from falaj.contract.results import Run, RunSummary
 
 MOST_FAILED_ITEMS = 5
+_EDITS_NEEDED = {"LimitExceeded": "After raising the limit", "StateConflict": "After an edit"}
+"""A retry keeps the run's document, so it would meet these failures again."""
 
 
-def accounts(report: Report, width: int) -> list[Text]:
-    """What a rerun or a dry run did otherwise than a plain run."""
+def accounts(report: Report, command_line: CommandLine, width: int) -> list[Text]:
+    """What a rerun or a dry run did otherwise than a plain run, and what steps warned of."""
     run = report.run
     lines = [*reuse_account(run, width), *dry_run_account(run, report.left_out, width)]
+    lines += warning_account(report.warnings, command_line, width)
     return [*lines, Text()] if lines else []
 
 
@@ -93,7 +97,7 @@ def run_details(report: Report, command_line: CommandLine, width: int) -> Iterat
     yield from section("First failures in items", (cut(r, width) for r in aligned(rows)))
     yield from section("Children", children(run, width))
     yield Text()
-    yield from accounts(report, width)
+    yield from accounts(report, command_line, width)
     if run.status == "completed":
         yield text("Output", "bold")
     yield from outcome(report, command_line, width)
@@ -127,6 +131,8 @@ def _time(run: Run | RunSummary) -> str:
 
 def _choices(run: Run) -> dict[str, list[str]]:
     if run.status == "failed":
+        if run.error and (edit := _EDITS_NEEDED.get(run.error.type)):
+            return {edit: after_an_edit(run)}
         if any(step.undoes for step in run.steps.values()):
             return {"Start again with": ["rerun", run.id]}
         retry = ["retry", run.id]
@@ -136,7 +142,7 @@ def _choices(run: Run) -> dict[str, list[str]]:
         again = [word for path in unknown for word in ("--repeat", path)]
         given = [word for path in unknown for word in ("--set", f"{path}=JSON")]
         return {"If it did not happen": retry + again, "If it did, give its output": retry + given}
-    if run.ended_at:
+    if run.ended_at or any(w.kind == "concurrency" and not w.run for w in run.waiting_for):
         return {}
     if run.status == "waiting" and any(map(needs_someone, run.waiting_for)):
         is_timed = any(wait.kind in ("sleep", "retry") for wait in run.waiting_for)

@@ -114,7 +114,14 @@ def _choices(run: Run, wait: Wait) -> dict[str, list[str]]:
         names = list(dict.fromkeys(wait.remaining))[:MOST_SIGNALS]
         return {f"Send {name}": ["signal", owner, name, "JSON"] for name in names}
     if wait.kind == "concurrency":
-        return {"See that run": ["show", wait.remaining[0]], "Afterwards": ["resume", owner]}
+        is_replaced = run.rerun_of in wait.remaining
+        holder = run.rerun_of if run.rerun_of and is_replaced else wait.remaining[0]
+        return {
+            "See the run that it reruns" if is_replaced else "See that run": ["show", holder],
+            "Let that run finish": ["resume", holder],
+            "Or cancel that run": ["cancel", holder],
+            "Afterwards": ["resume", owner],
+        }
     if wait.kind != "approval":
         return {"Continue it": ["resume", owner]} if needs_someone(wait) else {}
     # Deciding through the parent carries the parent on too, but needs the step to be unique.
