@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from tests.editor.canvas import Canvas, saved_steps
 from tests.support.browser import serious_faults
 
-ORDERS = "id,customer,amount\n1,مخبز الوادي,250\n2,<img src=x>,120\n3,,40\n"
+ORDERS = "id,customer,amount,lot\n1,مخبز الوادي,250,1.10\n2,<img src=x>,120,1.1\n3,,40,12E3\n"
 
 
 def test_pipeline_is_built_from_nothing_stopped_edited_rerun_approved_published_and_promoted(
@@ -17,6 +17,9 @@ def test_pipeline_is_built_from_nothing_stopped_edited_rerun_approved_published_
     canvas.dialog.get_by_label("Name").fill("large-orders")
     canvas.button("Create").click()
 
+    page.get_by_role("region", name="Step types").get_by_role("button").first.click()
+    expect(canvas.button("Breakpoint before csv_read")).to_be_in_viewport(ratio=1)
+    canvas.button("Undo").click()
     canvas.drop("csv", 60, 200)
     expect(canvas.step("csv_read").get_by_role("img", name="the setting 'path'")).to_be_visible()
     canvas.rename("orders")
@@ -50,6 +53,7 @@ def test_pipeline_is_built_from_nothing_stopped_edited_rerun_approved_published_
     canvas.choose("orders")
     expect(canvas.dock.get_by_role("cell", name="<img src=x>")).to_be_visible()
     expect(canvas.dock.get_by_role("columnheader", name="amount")).to_contain_text("40 to 250")
+    expect(canvas.dock).to_contain_text("Column 'lot' is kept as text")
     assert serious_faults(page) == []
 
     canvas.choose("large")
@@ -61,6 +65,7 @@ def test_pipeline_is_built_from_nothing_stopped_edited_rerun_approved_published_
     expect(canvas.step("orders")).not_to_contain_text("stale")
     canvas.button("Rerun 1 stale").click()
     expect(canvas.step("orders")).to_contain_text("reused")
+    expect(canvas.step("orders").get_by_role("img", name="Warning: Column 'lot'")).to_be_visible()
     expect(canvas.edge("approval", "large")).to_have_text("2 rows")
     canvas.expect_run("pausedbefore approval")
     canvas.button("Resume").click()
@@ -113,6 +118,9 @@ def test_run_is_stepped_through_inspected_and_given_an_output(server, visit):
     shown = canvas.dock.get_by_role("tabpanel")
 
     canvas.break_before("size")
+    expect(canvas.button("Breakpoint before size")).to_have_attribute("aria-pressed", "true")
+    page.evaluate("sessionStorage.clear()")  # As when the browser is closed.
+    page.reload()
     canvas.button("Run").click()
     canvas.dialog.get_by_label("Count").fill("120")
     canvas.dialog.get_by_role("button", name="Run").click()

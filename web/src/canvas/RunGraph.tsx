@@ -1,6 +1,7 @@
 import { ReactFlowProvider } from "@xyflow/react";
 import { useMemo } from "react";
 import { useGet } from "../api/hooks";
+import { useWarnings } from "../inspect/warnings";
 import { Loaded } from "../ui";
 import { read } from "./document";
 import { Graph } from "./Graph";
@@ -31,7 +32,8 @@ export function RunGraph(props: Props) {
 
 function Drawn({ run, selected, onSelect, source }: Props & { source: string }) {
   const drawing = useMemo(() => draw(stepsOf(read(source).data)), [source]);
-  const marks = useMemo(() => marksOf(run), [run]);
+  const warnings = useWarnings(run.id, run.status);
+  const marks = useMemo(() => marksOf(run, warnings), [run, warnings]);
   const selection = useMemo(() => (selected ? [nameOfPath(selected)] : []), [selected]);
   return (
     <Graph

@@ -1,5 +1,5 @@
 import { Handle, type Node, type NodeProps, Position } from "@xyflow/react";
-import { CircleAlert } from "lucide-react";
+import { CircleAlert, TriangleAlert } from "lucide-react";
 import { createContext, memo, use } from "react";
 import { isSame } from "../forms/schema";
 import { Badge, Status } from "../ui";
@@ -61,6 +61,16 @@ function StepNode({ id: name, data: { shown }, isConnectable }: NodeProps<StepFl
             {shown.hasCondition && " · if"}
           </span>
         </span>
+        {shown.warning !== undefined && !problem && (
+          <span
+            className="warning"
+            role="img"
+            aria-label={`Warning: ${shown.warning}`}
+            title={shown.warning}
+          >
+            <TriangleAlert />
+          </span>
+        )}
         {problem && (
           <span className="problem" role="img" aria-label={problem} title={problem}>
             <CircleAlert />

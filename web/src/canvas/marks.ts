@@ -1,6 +1,7 @@
 import type { Schemas } from "../api/client";
+import type { Warnings } from "../inspect/warnings";
 import { count } from "../ui";
-import { nameOfPath, type Step } from "./steps";
+import { blockOf, nameOfPath, type Step } from "./steps";
 
 export type Overview = Schemas["RunOverview"];
 type StepStatus = Schemas["StepSummary"]["status"];
@@ -15,13 +16,15 @@ export interface Marks {
   route?: string | null;
   stale?: string;
   problem?: string;
+  /** The first that it, or a step inside it, logged. */
+  warning?: string;
   cycle?: number;
   hasBreakpoint?: boolean;
 }
 
 const TELLING: StepStatus[] = ["running", "failed", "waiting", "pending", "cancelled", "completed"];
 
-export function marksOf(run: Overview | undefined): Map<string, Marks> {
+export function marksOf(run: Overview | undefined, warnings: Warnings = []): Map<string, Marks> {
   const marks = new Map<string, Marks>();
   if (!run) return marks;
   for (const [name, tally] of Object.entries(run.tallies)) {
@@ -42,19 +45,25 @@ export function marksOf(run: Overview | undefined): Map<string, Marks> {
     const isHeld = !child && (kind === "breakpoint" || kind === "confirmation");
     if (isHeld) marks.set(nameOfPath(step), { status: "paused" });
   }
+  for (const { step, first } of warnings.toReversed()) {
+    for (let name = step; name; name = blockOf(name)) {
+      marks.set(name, { ...marks.get(name), warning: first[0]?.text });
+    }
+  }
   return marks;
 }
 
 interface Findings extends Pick<Schemas["Checked"], "problems" | "cycles"> {
   steps: Step[];
   run?: Overview;
+  warnings?: Warnings;
   stale?: Map<string, string>;
   breaks: string[];
 }
 
 /** A run's marks, with what is known of the draft that is drawn. */
-export function draftMarks({ steps, run, stale, problems, cycles, breaks }: Findings) {
-  const marks = marksOf(run);
+export function draftMarks({ steps, run, warnings, stale, problems, cycles, breaks }: Findings) {
+  const marks = marksOf(run, warnings);
   const mark = (name: string, more: Marks) => marks.set(name, { ...marks.get(name), ...more });
   for (const { name, keys } of steps) {
     if (keys.breakpoint === true || breaks.includes(name)) mark(name, { hasBreakpoint: true });

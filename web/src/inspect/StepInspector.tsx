@@ -17,6 +17,7 @@ import {
 } from "../ui";
 import { ValueView } from "./ValueView";
 import { isTable } from "./values";
+import { useWarnings } from "./warnings";
 import "./inspect.css";
 
 type Detail = Schemas["StepForm"];
@@ -34,6 +35,7 @@ type Tab = keyof typeof TABS | "artifacts";
 const UNSETTLED = ["pending", "running", "waiting"];
 const LAST_INDEX = /\[(\d+)\](?!.*\[)/;
 const LINES_AT_ONCE = 500;
+const MOST_WARNINGS = 3;
 
 interface Props {
   /** A run's id. */
@@ -116,6 +118,7 @@ function Shown({ run, tab, found }: { run: string; tab: Tab; found: Detail }) {
     <>
       {error && <Notice tone="bad">{error.message}</Notice>}
       {error?.traceback && <TextBlock value={error.traceback} />}
+      <Warned run={run} found={found} />
       {status === "skipped" && <Notice>Skipped: {reason}</Notice>}
       {found.dry_run && <Notice>A dry run. This is what the step would have done.</Notice>}
       {ran_because && <p className="muted data">It ran, since {ran_because}.</p>}
@@ -132,6 +135,26 @@ function Shown({ run, tab, found }: { run: string; tab: Tab; found: Detail }) {
       ) : (
         !error && status !== "skipped" && <p className="muted">This step has given no output.</p>
       )}
+    </>
+  );
+}
+
+/** A reused step has no logs of its own, so its warnings are found in the run that computed it. */
+function Warned({ run, found: { step, logs, reused } }: { run: string; found: Detail }) {
+  const inherited = (useWarnings(reused ? run : undefined) ?? []).flatMap(({ first }) => first);
+  const lines = reused
+    ? inherited.filter(({ path }) => path === step)
+    : logs.filter(({ level }) => level === "warning");
+  const texts = [...new Set(lines.map(({ text }) => text))];
+  const rest = texts.length - MOST_WARNINGS;
+  return (
+    <>
+      {texts.slice(0, MOST_WARNINGS).map((text) => (
+        <Notice key={text} tone="warn">
+          {text}
+        </Notice>
+      ))}
+      {rest > 0 && <p className="muted">Logs has {count(rest, "more warning")}.</p>}
     </>
   );
 }

@@ -1,6 +1,7 @@
 import { type FinalConnectionState, useReactFlow } from "@xyflow/react";
 import { Plus, Workflow } from "lucide-react";
 import { useCallback, useMemo, useRef, useState } from "react";
+import { useWarnings } from "../../inspect/warnings";
 import { Button, Dialog, Empty } from "../../ui";
 import { Graph } from "../Graph";
 import { boxAt, HEAD, WIDTH } from "../layout";
@@ -20,9 +21,10 @@ export function Canvas() {
   const [spot, setSpot] = useState<commands.Spot>();
   const { problems, cycles } = check;
   const { run, stale, trial } = loop;
+  const warnings = useWarnings(run?.id, run?.status);
   const marks = useMemo(
-    () => draftMarks({ steps, run, stale, problems, cycles, breaks: trial.breaks }),
-    [steps, run, stale, problems, cycles, trial.breaks],
+    () => draftMarks({ steps, run, warnings, stale, problems, cycles, breaks: trial.breaks }),
+    [steps, run, warnings, stale, problems, cycles, trial.breaks],
   );
   useSight(editor);
 

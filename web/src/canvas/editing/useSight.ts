@@ -6,6 +6,8 @@ import type { Editor } from "./editor";
 
 /** Less than this is a line of problems that comes or goes, for which nothing should move. */
 const LARGE_CHANGE = 120;
+/** How far a step's breakpoint ring and badges reach past its top left corner. */
+const OVERHANG = 12;
 
 /** Keeps the work in sight: the whole graph while it can be read, and else the selected steps. */
 export function useSight({ drawing, sought, chosen }: Editor) {
@@ -17,7 +19,7 @@ export function useSight({ drawing, sought, chosen }: Editor) {
     if (!drawing.boxes.size) return;
     const { x, y, zoom } = flow.getViewport();
     const isInSight = (box: ReturnType<typeof boundsOf>) =>
-      Math.min(box.x * zoom + x, box.y * zoom + y) >= 0 &&
+      Math.min(box.x * zoom + x, box.y * zoom + y) >= OVERHANG * zoom &&
       (box.x + box.width) * zoom + x <= width &&
       (box.y + box.height) * zoom + y <= height - parseInt(PADDING.bottom, 10);
     const all = boundsOf(drawing, [...drawing.boxes.keys()]);

@@ -24,19 +24,26 @@ interface Trial {
   inputs: Keys;
 }
 
+function keep(storage: Storage, key: string, value: unknown) {
+  try {
+    storage.setItem(key, JSON.stringify(value));
+  } catch {
+    // With no room, it lasts until the page is closed.
+  }
+}
+
 function useTrial(name: string) {
   const { workspace, environment, visitor } = usePlace();
   const key = JSON.stringify(["falaj.trial", workspace, environment, visitor.name, name]);
   const [trial, setTrial] = useState<Trial>(() => ({
-    ...{ breaks: [], inputs: {}, ...JSON.parse(sessionStorage.getItem(key) ?? "{}") },
+    inputs: {},
+    ...JSON.parse(sessionStorage.getItem(key) ?? "{}"),
+    breaks: JSON.parse(localStorage.getItem(key) ?? "[]"),
   }));
-  useEffect(() => {
-    try {
-      sessionStorage.setItem(key, JSON.stringify(trial));
-    } catch {
-      // With no room, it lasts until the page is closed.
-    }
-  }, [key, trial]);
+  const { run, inputs, breaks } = trial;
+  // Inputs may be private, so only the breakpoints outlive the tab.
+  useEffect(() => keep(sessionStorage, key, { run, inputs }), [key, run, inputs]);
+  useEffect(() => keep(localStorage, key, breaks), [key, breaks]);
   return [trial, (changed: Partial<Trial>) => setTrial((old) => ({ ...old, ...changed }))] as const;
 }
 
