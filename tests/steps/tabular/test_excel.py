@@ -11,13 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from falaj import File
-from falaj.steps.excel.markup import read_markup
+from falaj.steps.excel.markup import Habits, read_markup
 from tests.steps.tabular.workbooks import (
     ENCRYPTED,
     Formula,
     Merged,
     Shown,
-    open_document,
     with_part,
     with_wrong_checksum,
     workbook,
@@ -224,9 +223,56 @@ def test_glob_and_files_of_earlier_steps_are_read(step, tmp_path):
     assert step("excel.read", {"path": "{{ data }}"}, fetched=download).rows == [(12,)]
 
 
-def test_open_document_spreadsheet_is_read(read):
-    rows = [["Prices"], ["item", "price"], ["007", 1 / 3], ["NA", 2]]
-    assert read(open_document(rows)).rows == [("007", 1 / 3), ("NA", 2.0)]
+@pytest.mark.parametrize(
+    ("number_format", "shown"),
+    [
+        ("00000-0000", "00000-0123"),
+        (r"000\-00", "001-23"),
+        ("[$-409]00000_);;", "00123"),
+        ('"INV-"00', "INV-123"),
+        (r"\0#####", "0123"),
+        ("0000.00", 123),
+        ("# ##0", 123),
+        ('0" kg"', 123),
+    ],
+)
+def test_format_that_makes_a_code_of_a_number_is_kept(read, number_format, shown):
+    assert read([["n", "code"], [1, Shown(123, number_format)]]).rows == [(1, shown)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda xml: re.sub(rb' r="\w+"', b"", xml), lambda xml: xml.replace(b'"', b"'")],
+    ids=["no positions", "apostrophes"],
+)
+def test_rare_cells_are_found_however_the_xml_is_written(read, change):
+    rows = [["code", "n"], [Shown(12, "0000"), Formula("=NA()", "#N/A")], [Shown(13, "0000"), 2]]
+    assert read(with_part(workbook(rows), SHEET, change)).rows == [("0012", "#N/A"), ("0013", "2")]
+
+
+def test_error_of_a_newer_excel_is_text(read):
+    book = workbook([["n", "value"], [1, Formula("=NA()", "#N/A")], [2, 5]])
+    spilled = with_part(book, SHEET, lambda xml: xml.replace(b"#N/A", b"#SPILL!"))
+    assert read(spilled, nulls=["#SPILL!"]).rows == [(1, None), (2, 5)]
+
+
+def test_zeros_that_a_writer_saves_for_formulas_are_not_taken_for_results(read):
+    rows = [["a", "b"], [1, Formula("=A2*2", 0)], [0, Formula("=A3*2", 0)]]
+    assert "cell B2: the formula's result was never saved" in read(rows).error
+
+    rows[1][1].result = 2
+    assert read(rows).rows == [(1, 2), (0, 0)]
+
+
+def test_times_that_pass_midnight_are_durations(read):
+    rows = [["worked", "since"], *([Shown(days, "h:mm"), date(1900, 1, 1)] for days in (0.25, 1))]
+    assert read(rows).rows == [(timedelta(hours=n), date(1900, 1, 1)) for n in (6, 24)]
+
+
+def test_row_that_names_the_index_under_groups_is_part_of_the_header(read):
+    header = [[None, Merged("sales", columns=2)], [None, "sum", "max"], ["city"]]
+    table = read([*header, ["Sur", 3, 2]]).output
+    assert table.rows(named=True) == [{"city": "Sur", "sales sum": 3, "sales max": 2}]
 
 
 def test_formula_that_was_never_calculated_is_refused(read):
@@ -270,8 +316,11 @@ def test_process_outlives_a_search_that_an_error_cuts_short():
     sheet = [b'<c r="AA1"><v>1</v></c>' * 20_000]
     for _ in range(5):
         with suppress(ZeroDivisionError):
-            read_markup(sheet, {}, meanwhile=lambda: 1 / 0)
-    assert read_markup(sheet, {}, meanwhile=lambda: None).counts["any"] == 20_000
+            read_markup(lambda: sheet, Habits({}, False), meanwhile=lambda: 1 / 0)
+    assert (
+        read_markup(lambda: sheet, Habits({}, False), meanwhile=lambda: None).counts["any"]
+        == 20_000
+    )
 
 
 def test_damage_to_a_part_with_no_cells_changes_nothing(read):

@@ -1,11 +1,13 @@
 """Workbooks for the tests, made as they run."""
 
 import io
+import struct
 import zipfile
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 import xlsxwriter
+import xlwt
 
 FORMATS = {
     date: "dd/mm/yyyy",
@@ -81,9 +83,11 @@ def with_wrong_checksum(archive, name):
 
 
 def open_document(rows):
-    """An .ods file of text and numbers."""
+    """An .ods file of text, numbers, and cells that are given as bytes of XML."""
 
     def cell(value):
+        if isinstance(value, bytes):
+            return f"<table:table-cell {value.decode()}</table:table-cell>"
         if isinstance(value, str):
             return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'  # noqa: E501
         return f'<table:table-cell office:value-type="float" office:value="{value!r}"/>'
@@ -98,6 +102,79 @@ def open_document(rows):
             '<office:document-content><office:body><office:spreadsheet><table:table table:name="A">'
             f"{body}</table:table></office:spreadsheet></office:body></office:document-content>",
         )
+    return out.getvalue()
+
+
+def old_workbook(rows):
+    """An .xls file."""
+    book, out = xlwt.Workbook(), io.BytesIO()
+    book.add_sheet("Hidden").visibility = 1
+    sheet = book.add_sheet("A")
+    for row, values in enumerate(rows):
+        for column, value in enumerate(values):
+            if type(value) in FORMATS:
+                days = value / timedelta(1) if isinstance(value, timedelta) else value
+                value = Shown(days, FORMATS[type(value)])
+            if isinstance(value, Merged):
+                last = row + value.rows - 1, column + value.columns - 1
+                sheet.write_merge(row, last[0], column, last[1], value.value)
+            elif isinstance(value, Shown):
+                sheet.write(row, column, value.value, xlwt.easyxf(num_format_str=value.format))
+            elif isinstance(value, Formula):
+                sheet.row(row).set_cell_error(column, value.result)
+            elif value is not None:
+                sheet.write(row, column, value)
+    book.save(out)
+    return out.getvalue()
+
+
+def binary_workbook(rows):
+    """An .xlsb file of text, numbers, and formulas with errors' codes, and `00000` integers."""
+
+    def record(kind, content=b""):
+        head = bytes([kind]) if kind < 0x80 else bytes([kind & 0x7F | 0x80, kind >> 7])
+        return head + bytes([len(content)]) + content
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    def cell(column, value):
+        place = struct.pack("<II", column, 0)
+        if isinstance(value, Shown):
+            return record(2, struct.pack("<IIi", column, 1, value.value << 2 | 2))
+        if isinstance(value, Formula):
+            return record(11, place + bytes([value.result]) + bytes(10))
+        if isinstance(value, str):
+            return record(6, place + text(value))
+        return record(5, place + struct.pack("<d", value))
+
+    def links(**targets):
+        base = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+        each = (
+            f'<Relationship Id="{k}" Type="{base}/{k}" Target="{to}"/>' for k, to in targets.items()
+        )
+        return f"<Relationships>{''.join(each)}</Relationships>"
+
+    def styles(*formats):
+        return b"".join(record(47, struct.pack("<HH12x", 0, id)) for id in formats)
+
+    padding = record(615, struct.pack("<I", 1)) + record(44, struct.pack("<H", 164) + text("00000"))
+    named_styles = record(626, struct.pack("<I", 1)) + styles(0)
+    cell_styles = record(617, struct.pack("<I", 2)) + styles(0, 164)
+    sheet = record(129) + record(148, struct.pack("<4I", 0, len(rows) - 1, 0, 9)) + record(145)
+    for row, values in enumerate(rows):
+        sheet += record(0, struct.pack("<I", row) + bytes(13))
+        sheet += b"".join(cell(*pair) for pair in enumerate(values))
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr("_rels/.rels", links(officeDocument="xl/workbook.bin"))
+        archive.writestr(
+            "xl/_rels/workbook.bin.rels",
+            links(worksheet="worksheets/sheet1.bin", styles="styles.bin"),
+        )
+        archive.writestr("xl/styles.bin", padding + named_styles + cell_styles)
+        named = record(156, bytes(8) + text("worksheet") + text("A"))
+        archive.writestr("xl/workbook.bin", named + record(144) + record(157) + record(132))
+        archive.writestr("xl/worksheets/sheet1.bin", sheet + record(146) + record(130))
     return out.getvalue()
 
 

@@ -1,6 +1,7 @@
 """Cells and rectangles of cells, as Excel writes them. Rows and columns count from 1."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -41,6 +42,20 @@ def parse_area(text: str) -> Area | None:
         column_number(right) or LAST_COLUMN + 1,
     )
     return area if area.top <= area.bottom and area.left <= area.right else None
+
+
+def parse_reference(text: str, sheets: Iterable[str]) -> tuple[Area, str | None] | None:
+    """The cells, and their sheet if it names one, as in `'Q1 sales'!B3:F20`."""
+    sheet, _, cells = text.rpartition("!")
+    sheet = plain_name(sheet.strip("'").replace("''", "'"))
+    owner = next((name for name in sheets if plain_name(name) == sheet), None)
+    area = parse_area(cells)
+    return (area, owner) if area and (owner or not sheet) else None
+
+
+def plain_name(name: str) -> str:
+    """Excel ignores case."""
+    return name.strip().casefold()
 
 
 @lru_cache(maxsize=LAST_COLUMN)

@@ -25,12 +25,14 @@ Cells = dict[int, Kinds]
 
 CLOCK_DAYS = (date(1899, 12, 31), date(1904, 1, 1))
 """Where each of Excel's two calendars puts a time that has no date."""
+MOST_CLOCK_DAYS = 59
+"""Moments within so many days of those are lengths of time."""
 
 _KINDS = {pl.Float64: "number", pl.Int64: "number", pl.Boolean: "boolean", pl.String: "text"}
 _KINDS |= {pl.Date: "moment", pl.Datetime: "moment", pl.Duration: "duration"}
-_TYPES = {"text": pl.String(), "number": pl.Float64(), "boolean": pl.Boolean()}
-_TYPES |= {"moment": pl.Datetime("us"), "duration": pl.Duration("us")}
-_NULLS = {kind: pl.Series([None], dtype=dtype) for kind, dtype in _TYPES.items()}
+TYPES = {"text": pl.String(), "number": pl.Float64(), "boolean": pl.Boolean()}
+TYPES |= {"moment": pl.Datetime("us"), "duration": pl.Duration("us")}
+_NULLS = {kind: pl.Series([None], dtype=dtype) for kind, dtype in TYPES.items()}
 _MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
 _WRITTEN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d{0,8}[1-9])?$"
 _LATEST_DURATION = datetime(1920, 1, 1)
@@ -43,7 +45,7 @@ def load_cells(reader: fastexcel.ExcelReader, sheet: str, markup: Markup | None)
     if not (cells and markup and _counts(cells) == markup.counts):
         cells = _told_apart(reader, sheet, markup)
     if markup and markup.shown:
-        cells = _with_text(cells, markup.shown)
+        cells = with_text(cells, markup.shown)
     return cells
 
 
@@ -79,7 +81,7 @@ def _as_guessed(reader: fastexcel.ExcelReader, sheet: str, first_row: int) -> Ce
     names = pl.Series(map(_name_of, columns), dtype=pl.String)
     for index, (column, values) in enumerate(zip(columns, loaded.to_polars(), strict=True)):
         kind = _KINDS.get(values.dtype.base_type(), "text")
-        values = values.cast(_TYPES[kind], strict=False)  # A loss is counted.
+        values = values.cast(TYPES[kind], strict=False)  # A loss is counted.
         text = _nulls("text", above).append(names.slice(index, 1))
         if kind == "text":
             kinds = {"text": text.append(values)}
@@ -159,16 +161,25 @@ def _with_durations(
     for at, durations in _load(reader, sheet, dtypes="duration").items():
         if at in lasting:
             del cells[at]["moment"]
-            cells[at]["duration"] = durations.cast(_TYPES["duration"], strict=False)
+            cells[at]["duration"] = durations.cast(TYPES["duration"], strict=False)
         lost = (durations.is_not_null() & ~is_filled([cells[at]])).arg_true()
         unshown |= {(row + 1, at): "#####" for row in lost}
-    return _with_text(cells, unshown)
+    return with_text(cells, unshown)
 
 
-def _with_text(cells: Cells, shown: Mapping[Position, str]) -> Cells:
+def with_text(cells: Cells, shown: Mapping[Position, str]) -> Cells:
     by_column: dict[int, dict[int, str]] = {}
     for (row, at), text in shown.items():
         by_column.setdefault(at, {})[row - 1] = text
+    # The library may leave out errors at the sheet's edge.
+    height = max(
+        [0, *(row for row, _ in shown), *(len(column["text"]) for column in cells.values())]
+    )
+    for at in by_column.keys() - cells.keys():
+        cells = dict(sorted((cells | {at: {"text": _nulls("text", height)}}).items()))
+    for kind, values in (pair for column in cells.values() for pair in column.items()):
+        if len(values) < height:
+            values.append(_nulls(kind, height - len(values)))
     for at, texts in by_column.items():
         for kind, values in cells[at].items():
             values.scatter(list(texts), list(texts.values()) if kind == "text" else None)

@@ -1,6 +1,7 @@
 """One type for each column. Real numbers and dates keep theirs, and text is read as CSV's is."""
 
 from collections.abc import Mapping
+from datetime import datetime, time
 from typing import Any
 
 import polars as pl
@@ -11,7 +12,7 @@ from falaj.steps.csv.evidence import Evidence
 from falaj.steps.csv.header import FIGURE
 from falaj.steps.csv.shapes import NO_VALUE
 from falaj.steps.excel import ExcelSettings
-from falaj.steps.excel.cells import CLOCK_DAYS, Kinds, has_values, spelled
+from falaj.steps.excel.cells import CLOCK_DAYS, MOST_CLOCK_DAYS, Kinds, has_values, spelled
 from falaj.steps.tables.widening import EXACT_IN_FLOAT, Column, common_type
 
 _TYPE_NAMES = {pl.String: "text", pl.Null: "empty", pl.Int64: "integer", pl.Float64: "float"}
@@ -145,9 +146,13 @@ def _narrowest_number(numbers: pl.Series) -> pl.Series:
 
 
 def _narrowest_time(moments: pl.Series) -> pl.Series:
-    days = moments.cast(pl.Date)
+    days: Any = moments.cast(pl.Date)
     if days.max() in CLOCK_DAYS and days.is_in(CLOCK_DAYS).all():
         return moments.cast(pl.Time)
+    # Such as 8:00 and 24:00. On its own, 1 January 1900 is more often a date that stands for none.
+    zero = CLOCK_DAYS[0] if days.min() == CLOCK_DAYS[0] else CLOCK_DAYS[1]
+    if zero <= days.min() and (days.max() - zero).days < MOST_CLOCK_DAYS:
+        return moments - datetime.combine(zero, time.min)
     return days if days.cast(moments.dtype).equals(moments) else moments
 
 

@@ -29,6 +29,8 @@ class Head:
             top -= 1
         while self._is_tied(bottom) or self._labels_parts(bottom + 1):
             bottom += 1
+        if bottom > top and self._names_the_index(bottom + 1, top):
+            bottom += 1
         if count is None:
             return range(top, bottom + 1)
         while found - top + 1 < count and len(self._row(top - 1)) > 1:
@@ -47,7 +49,7 @@ class Head:
         """Whether its merged cells stand over columns, and are not a title or `Customer: …`."""
         labels, groups = self._row(line), self._groups(line)
         starts_at_left = min(labels, default=0) <= min(self._row(line + 1), default=0)
-        is_title = len(labels) == 1 and starts_at_left
+        is_title = len(labels) == 1 and starts_at_left and not self._names_the_index(line + 2, line)
         is_detail = any(label.endswith(":") for label in labels.values())
         return bool(groups) and not is_title and not is_detail
 
@@ -62,6 +64,13 @@ class Head:
             if len(under) > 1 and any(FIGURE.fullmatch(v) and not YEAR.fullmatch(v) for v in below):
                 return True
         return False
+
+    def _names_the_index(self, line: int, top: int) -> bool:
+        """Whether it is the row that pandas adds, with names for the columns left of the groups."""
+        labels, left = self._row(line), min(self._row(top), default=0)
+        are_names = not any(map(FIGURE.fullmatch, labels.values()))
+        below = self._row(line + 1)
+        return bool(labels) and max(labels) < left and are_names and len(below) > len(labels)
 
     def names(self, lines: range) -> list[str | None]:
         parts: dict[int, list[str]] = {at: [] for at in self._columns}

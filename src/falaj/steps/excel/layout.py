@@ -173,9 +173,16 @@ def _fill_merged(sheet: Sheet, cells: Cells, first_line: int, log: Log) -> None:
     for at, areas in by_column.items():
         sources = pl.Series(_sources(len(cells[at]["text"]), areas))
         cells[at] = {kind: values[sources] for kind, values in cells[at].items()}
-        log(
-            f"{sheet.label}: merged cells such as {cell_name(areas[0].top, at)} are repeated in "
-            "each of their rows ('fill_merged')."
+        numbers = cells[at].get("number")
+        counted = [
+            area
+            for area in areas
+            if numbers is not None and numbers[area.top - 1 : area.top].count()
+        ]
+        (log.warning if counted else log)(
+            f"{sheet.label}: merged cells such as {cell_name((counted or areas)[0].top, at)} are "
+            f"repeated in each of their rows{', so a sum counts them again' * bool(counted)} "
+            "('fill_merged')."
         )
 
 

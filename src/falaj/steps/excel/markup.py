@@ -11,11 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from html import unescape
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from falaj.steps.excel.areas import Area, column_number, parse_area
+from falaj.steps.excel.number_formats import as_code
+from falaj.steps.excel.usual_xml import as_usual
 
 Position = tuple[int, int]
 Found = dict[str, Any]
@@ -42,19 +44,48 @@ class Markup:
     merged: list[Area] = field(default_factory=list)
     shown: dict[Position, str] = field(default_factory=dict)
     """The text that Excel shows for errors, and for numbers with a format such as `00000`."""
+    errors: set[str] = field(default_factory=set)
     uncalculated: list[Position] = field(default_factory=list)
 
 
-def read_markup(
-    chunks: Iterable[bytes], padded_styles: Mapping[int, int], meanwhile: Callable[[], object]
-) -> Markup:
-    """`padded_styles` has the number of digits for each style that adds leading zeros.
+class Habits(NamedTuple):
+    """What the rest of the workbook says of its cells."""
 
-    `meanwhile` is called during the last search, which would otherwise be a wait.
-    """
-    markup = Markup()
-    for found in _searched(chunks, markup, padded_styles, meanwhile):
+    padded_styles: Mapping[int, str]
+    """The pattern of each style that adds leading zeros."""
+    recalculates: bool
+    """It asks to be calculated when it is opened, as one does whose writer cannot calculate."""
+
+
+class _UnusualError(Exception):
+    """The searches would miss something in this XML."""
+
+
+def read_markup(
+    chunks: Callable[[], Iterable[bytes]], habits: Habits, meanwhile: Callable[[], object]
+) -> Markup:
+    """`meanwhile` is called during the last search, which would otherwise be a wait."""
+    try:
+        return _read(_whole_rows(chunks()), habits, meanwhile, may_be_unusual=True)
+    except _UnusualError:
+        return _read(as_usual(_whole_rows(chunks())), habits, meanwhile, may_be_unusual=False)
+
+
+def _read(
+    blocks: Iterable[bytes], habits: Habits, meanwhile: Callable[[], object], may_be_unusual: bool
+) -> Markup:
+    markup, formulas = Markup(), 0
+    zeros: list[str] = []
+    for found in _searched(blocks, markup, habits, meanwhile):
         errors, uncalculated = found.get("errors", ()), found.get("uncalculated", ())
+        padded = found.get("padded", ())
+        zeros += found.get("zeros", ())
+        formulas += found.get("formulas", 0)
+        first_cells = (cells[0] for cells in (errors, uncalculated, padded, zeros) if cells)
+        if may_be_unusual and (
+            found.get("apostrophes") or not all(map(_POSITION.search, first_cells))
+        ):
+            raise _UnusualError
         markup.counts.update({kind: found.get(kind, 0) for kind in ("text", "boolean", "any")})
         markup.counts["any"] -= len(errors) + len(uncalculated)
         markup.last_column = max([markup.last_column, *map(column_number, found["far"])])
@@ -62,26 +93,26 @@ def read_markup(
         markup.merged += filter(None, merged)
         markup.uncalculated += (at for at, _ in _located(uncalculated))
         for at, cell in _located(errors):
+            markup.errors.add(_value(cell))
             markup.shown[at] = unescape(_value(cell))
-        for at, cell in _located(found.get("padded", ())):
+        for at, cell in _located(padded):
             if (style := _STYLE.search(cell)) and _value(cell).isdigit():
-                markup.shown[at] = _value(cell).zfill(padded_styles[int(style[1])])
+                markup.shown[at] = as_code(_value(cell), habits.padded_styles[int(style[1])])
+    if len(zeros) == formulas:  # XlsxWriter, and so pandas, saves 0 as every formula's result.
+        markup.uncalculated += (at for at, _ in _located(zeros))
     return markup
 
 
 def _searched(
-    chunks: Iterable[bytes],
-    markup: Markup,
-    padded_styles: Mapping[int, int],
-    meanwhile: Callable[[], object],
+    blocks: Iterable[bytes], markup: Markup, habits: Habits, meanwhile: Callable[[], object]
 ) -> Iterator[Found]:
     """Each block is searched while the next is inflated."""
     prefix = last = None
-    for block in _whole_rows(chunks):
+    for block in blocks:
         if prefix is None:
             root = _PREFIX.search(block)
             prefix = ((root and root[1]) or b"").decode()
-        started = _Search(block, prefix, padded_styles)
+        started = _Search(block, prefix, habits)
         _note_rows(markup, block, prefix.encode())
         if last:
             yield last.result()
@@ -116,8 +147,8 @@ def _note_rows(markup: Markup, block: bytes, prefix: bytes) -> None:
 class _Search:
     """It runs on Polars's own threads from the moment that it is made."""
 
-    def __init__(self, block: bytes, prefix: str, padded_styles: Mapping[int, int]) -> None:
-        usual, self._rare = _searches(prefix, tuple(padded_styles))
+    def __init__(self, block: bytes, prefix: str, habits: Habits) -> None:
+        usual, self._rare = _searches(prefix, tuple(habits.padded_styles), habits.recalculates)
         self._xml = pl.Series([block.decode(errors="replace")], dtype=pl.String).to_frame()
         query = self._xml.lazy().select(usual)
         running = query.collect(engine="in-memory", optimizations=_AS_IS, background=True)
@@ -129,7 +160,7 @@ class _Search:
         rare = self._rare
         if found["has_rare"]:
             has = self._select(_XML.contains(word).alias(word) for word in rare)
-            found |= self._select(rare[word] for word in rare if has[word])
+            found |= self._select(search for word in rare if has[word] for search in rare[word])
         return found
 
     def _select(self, searches: Iterable[pl.Expr]) -> Found:
@@ -137,28 +168,34 @@ class _Search:
 
 
 @lru_cache(maxsize=1)
-def _searches(prefix: str, padded: tuple[int, ...]) -> tuple[list[pl.Expr], dict[str, pl.Expr]]:
+def _searches(
+    prefix: str, padded: tuple[int, ...], recalculates: bool
+) -> tuple[list[pl.Expr], dict[str, list[pl.Expr]]]:
     """Those for every block, and those for a block that has a certain rare word.
 
     One search for all of those words is many times quicker than one for a whole cell.
     """
     cell, value = f"<{prefix}c", rf"\s*(?:<{prefix}f\b[^>]*>(?:[^<]*</{prefix}f>)?)?\s*<{prefix}v>"
     error = rf'{cell}\b[^>]* t="e"[^>]*>{value}[^<]+</{prefix}v>'
-    uncalculated = (
-        rf'{cell}(?: (?:[rs]="\w+"|t="n"))*>\s*<{prefix}f\b[^>]*>(?:[^<]*</{prefix}f>)?\s*'
-        rf"(?:<{prefix}v ?/>|<{prefix}v></{prefix}v>)?\s*</{prefix}c>"
-    )
+    formula = rf'{cell}(?: (?:[rs]="\w+"|t="n"))*>\s*<{prefix}f\b[^>]*>(?:[^<]*</{prefix}f>)?\s*'
+    uncalculated = rf"{formula}(?:<{prefix}v ?/>|<{prefix}v></{prefix}v>)?\s*</{prefix}c>"
     rare = {
-        ' t="b"': _XML.count_matches(' t="b"', literal=True).alias("boolean"),
-        ' t="e"': _XML.extract_all(error).alias("errors"),
-        f"<{prefix}f": _XML.extract_all(uncalculated).alias("uncalculated"),
-        _MERGED: _XML.extract_all(f'{_MERGED}[^"]*').alias("merged"),
+        ' t="b"': [_XML.count_matches(' t="b"', literal=True).alias("boolean")],
+        ' t="e"': [_XML.extract_all(error).alias("errors")],
+        f"<{prefix}f": [_XML.extract_all(uncalculated).alias("uncalculated")],
+        _MERGED: [_XML.extract_all(f'{_MERGED}[^"]*').alias("merged")],
+        "='": [_XML.contains(rf"<{prefix}(?:c|mergeCell)\s[^>]*='").alias("apostrophes")],
     }
+    if recalculates:
+        rare[f"<{prefix}f"] += [
+            _XML.extract_all(f"{formula}<{prefix}v>0<").alias("zeros"),
+            _XML.count_matches(rf"<{prefix}f\b").alias("formulas"),
+        ]
     if padded:
         style = f' s="(?:{"|".join(map(str, padded))})"'
         others = '(?: (?:r="\\w+"|t="n"))*'
         number = rf"{cell}{others}{style}{others}>{value}\d+</{prefix}v>"
-        rare[style] = _XML.extract_all(number).alias("padded")
+        rare[style] = [_XML.extract_all(number).alias("padded")]
     far = _XML.extract_all(rf' r="[A-Z]{{2,}}\d+"{_REST_OF_TAG}').explode().str
     usual = [
         far.extract("([A-Z]+)").drop_nulls().unique().implode().alias("far"),

@@ -1,22 +1,26 @@
-"""The parts of an .xlsx archive: its sheets, tables and styles."""
+"""The parts of a workbook's archive: its sheets, tables and styles."""
 
 import posixpath
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from io import BytesIO
+from itertools import filterfalse
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
 from falaj.steps.excel.areas import Area, parse_area
-from falaj.steps.excel.markup import Markup, read_markup
+from falaj.steps.excel.binary_markup import padded_styles, read_binary_markup, sheet_links
+from falaj.steps.excel.markup import Habits, Markup, read_markup
+from falaj.steps.excel.number_formats import code_pattern
 from falaj.steps.files.office import chunks, verify
 
 _NEVER_READ = re.compile(
     r"(^|/)(media|pictures|embeddings|docProps|drawings|charts|pivotCache)/|^\[Content_Types]", re.I
 )
-_ZEROS = re.compile("0{2,}")
-_MAY_PAD = re.compile(b"""formatCode\\s*=\\s*["']00""")
+_MAY_PAD = re.compile(b"formatCode[^>]*0")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +36,19 @@ class Package:
         self._names = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
         self.sheets: dict[str, SheetPart] = {}
         """Worksheets by name. Empty if the archive is not .xlsx."""
+        self._binary_sheets: dict[str, str] = {}
+        """The part of each worksheet, if it is .xlsb."""
         self.day_zero = datetime(1899, 12, 30)
         self._checked: set[str] = set()
         """The parts that were read to their end, and so have passed their checksums."""
-        self._padded_styles: dict[int, int] = {}
+        self._padded_styles: dict[int, str] = {}
+        self._recalculates = False
         for workbook in self._related("", "officeDocument").values():
             if workbook.endswith(".xml"):
                 self._read_sheets(workbook)
                 self._read_styles(workbook)
+            elif workbook.endswith(".bin"):
+                self._read_binary(workbook)
 
     def verify_other_parts(self) -> None:
         """fastexcel checks no checksum. A sheet passes its own when its markup is read."""
@@ -49,24 +58,38 @@ class Package:
                 verify(self._archive, part)
 
     def markup(self, sheet: str, meanwhile: Callable[[], object]) -> Markup:
-        written = chunks(self._archive, self.sheets[sheet].part)
-        return read_markup(written, self._padded_styles, meanwhile)
+        written = partial(chunks, self._archive, self.sheets[sheet].part)
+        return read_markup(written, Habits(self._padded_styles, self._recalculates), meanwhile)
 
-    def tables(self) -> Iterator[tuple[str, str, Area]]:
-        """Each table's name, sheet and cells, without its row of totals."""
+    def binary_markup(self, sheet: str) -> Markup:
+        part = self._binary_sheets.get(sheet)
+        return read_binary_markup(self.read(part), self._padded_styles) if part else Markup()
+
+    def tables(self) -> Iterator[tuple[str, Area, str]]:
+        """Each table's name, cells and sheet, without its row of totals."""
         for name, sheet in self.sheets.items():
             for part in self._related(sheet.part, "table").values():
                 table = self._parse(part)
                 if area := parse_area(table.get("ref", "")):
                     bottom = area.bottom - (table.get("totalsRowCount", "0") != "0")
-                    yield table.get("displayName", ""), name, area._replace(bottom=bottom)
+                    yield table.get("displayName", ""), area._replace(bottom=bottom), name
 
-    def _read(self, part: str) -> bytes:
+    def has(self, part: str) -> bool:
+        return part in self._archive.NameToInfo
+
+    def with_part(self, part: str, content: bytes) -> bytes:
+        """A copy of the archive, for the library to read in its place."""
+        with ZipFile(copy := BytesIO(), "w") as archive:
+            for name in filterfalse(_NEVER_READ.search, self._archive.namelist()):
+                archive.writestr(name, content if name == part else self.read(name))
+        return copy.getvalue()
+
+    def read(self, part: str) -> bytes:
         self._checked.add(part)
         return b"".join(chunks(self._archive, part))
 
     def _parse(self, part: str) -> Element:
-        return fromstring(self._read(part))
+        return fromstring(self.read(part))
 
     def _related(self, part: str, kind: str) -> dict[str, str]:
         folder, name = posixpath.split(part.replace("\\", "/"))
@@ -83,6 +106,9 @@ class Package:
         root = self._parse(workbook)
         if any(found.get("date1904") in ("1", "true") for found in root.iterfind("{*}workbookPr")):
             self.day_zero = datetime(1904, 1, 1)
+        self._recalculates = any(
+            found.get("fullCalcOnLoad") in ("1", "true") for found in root.iterfind("{*}calcPr")
+        )
         for sheet in root.iterfind("{*}sheets/{*}sheet"):
             link = next((value for key, value in sheet.items() if key.endswith("}id")), "")
             if link in parts:
@@ -91,17 +117,23 @@ class Package:
 
     def _read_styles(self, workbook: str) -> None:
         for part in self._related(workbook, "styles").values():
-            if part not in self._archive.NameToInfo:
+            if not self.has(part):
                 continue
-            written = self._read(part)
+            written = self.read(part)
             if not _MAY_PAD.search(written):
                 continue
             styles = fromstring(written)
-            digits = {
-                number_format.get("numFmtId"): len(code)
+            patterns = {
+                number_format.get("numFmtId"): pattern
                 for number_format in styles.iterfind("{*}numFmts/{*}numFmt")
-                if _ZEROS.fullmatch(code := number_format.get("formatCode", ""))
+                if (pattern := code_pattern(number_format.get("formatCode", "")))
             }
             for index, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
-                if style.get("numFmtId") in digits:
-                    self._padded_styles[index] = digits[style.get("numFmtId")]
+                if style.get("numFmtId") in patterns:
+                    self._padded_styles[index] = patterns[style.get("numFmtId")]
+
+    def _read_binary(self, workbook: str) -> None:
+        parts, links = self._related(workbook, "worksheet"), sheet_links(self.read(workbook))
+        self._binary_sheets = {name: parts[link] for name, link in links if link in parts}
+        for part in filter(self.has, self._related(workbook, "styles").values()):
+            self._padded_styles = padded_styles(self.read(part))

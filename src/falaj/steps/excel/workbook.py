@@ -1,31 +1,30 @@
 """An open workbook, and which of its sheets and cells the settings name."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 import fastexcel
 
 from falaj.contract.context import Log
 from falaj.contract.errors import PermanentError, suggest
 from falaj.steps.excel import ExcelSettings
-from falaj.steps.excel.areas import Area, cell_name, parse_area
-from falaj.steps.excel.cells import Cells, load_cells, value_count
+from falaj.steps.excel.areas import Area, parse_reference, plain_name
+from falaj.steps.excel.cells import Cells, value_count
 from falaj.steps.excel.markup import Markup
 from falaj.steps.excel.package import Package
+from falaj.steps.excel.zipped import ZippedWorkbook
 from falaj.steps.files import office
 from falaj.steps.files.signatures import OLD_OFFICE, ZIP, binary_kind, first_bytes
 from falaj.steps.tables.frames import first_line
 from falaj.values.file import File
 
-MAX_EXPANDED_BYTES = 3 << 30
-MAX_CELLS = 64 << 20
+if TYPE_CHECKING:
+    from falaj.steps.excel.old_format import OldWorkbook
 
-# It warns of each column that it cannot type, and we type those ourselves.
-logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
+MAX_EXPANDED_BYTES = 3 << 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,18 +82,19 @@ def _heights(sheet: Sheet) -> list[int]:
 @contextmanager
 def _opened(file: File) -> Iterator["_Workbook"]:
     head = first_bytes(file)
+    if head.startswith(OLD_OFFICE):
+        from falaj.steps.excel.old_format import OldWorkbook
+
+        yield _Workbook(file, OldWorkbook(file))
+        return
+    if not head.startswith(ZIP):
+        kind = binary_kind(head) or ("text or some other format" if head else "empty")
+        raise PermanentError(
+            f"{file.name} is {kind}, not a workbook. If it is CSV, read it with csv.read."
+        )
     try:
-        if head.startswith(OLD_OFFICE):
-            office.refuse_if_encrypted(file)
-            yield _Workbook(file, None)
-        elif head.startswith(ZIP):
-            with office.open_archive(file, MAX_EXPANDED_BYTES) as archive:
-                yield _Workbook(file, Package(archive))
-        else:
-            kind = binary_kind(head) or ("text or some other format" if head else "empty")
-            raise PermanentError(
-                f"{file.name} is {kind}, not a workbook. If it is CSV, read it with csv.read."
-            )
+        with office.open_archive(file, MAX_EXPANDED_BYTES) as archive:
+            yield _Workbook(file, ZippedWorkbook(file, Package(archive)))
     except fastexcel.FastExcelError as error:
         cause = first_line(error)
         if "password" in cause.lower():
@@ -103,29 +103,15 @@ def _opened(file: File) -> Iterator["_Workbook"]:
 
 
 class _Workbook:
-    def __init__(self, file: File, package: Package | None) -> None:
-        self.file, self._zipped = file, package
-        self._package = package if package and package.sheets else None
-        self._names = list(self._package.sheets) if self._package else self._reader.sheet_names
-
-    @cached_property
-    def _reader(self) -> fastexcel.ExcelReader:
-        if self._zipped:
-            self._zipped.verify_other_parts()
-        # Given a path, it would go by the extension, which a downloaded file may lack.
-        return fastexcel.read_excel(self.file.read_bytes())
-
-    def visible(self) -> list[str]:
-        if self._package:
-            return [name for name, sheet in self._package.sheets.items() if not sheet.is_hidden]
-        sheets = (self._reader.load_sheet(name, n_rows=0) for name in self._names)
-        return [sheet.name for sheet in sheets if sheet.visible == "visible"]
+    def __init__(self, file: File, content: "ZippedWorkbook | OldWorkbook") -> None:
+        self.file, self._content, self._names = file, content, content.names
+        self.visible = content.visible
 
     def named(self, wanted: str | int | None) -> str:
         if isinstance(wanted, int) and wanted <= len(self._names):
             return self._names[wanted - 1]
-        # Excel ignores case, and `sheet: 2026` is a number in YAML.
-        alike = [name for name in self._names if _plain(name) == _plain(str(wanted))]
+        # `sheet: 2026` is a number in YAML.
+        alike = [name for name in self._names if plain_name(name) == plain_name(str(wanted))]
         if not alike:
             raise PermanentError(
                 f"{self.file.name} has no sheet {wanted!r}. {suggest(str(wanted), self._names)}"
@@ -134,16 +120,13 @@ class _Workbook:
 
     def find_range(self, written: str) -> tuple[Area, str | None]:
         """The cells, and their sheet if the range has one."""
-        if (found := self._reference(written)) and (":" in written or "!" in written):
+        found = parse_reference(written, self._names)
+        if found and (":" in written or "!" in written):
             return found
-        tables = self._package.tables() if self._package else ()
-        named: list[tuple[str, tuple[Area, str | None]]] = [
-            (name, (area, sheet)) for name, sheet, area in tables
-        ]
-        for defined in self._reader.defined_names():
-            if "!" in defined.formula and (target := self._reference(defined.formula)):
-                named.append((defined.name, target))
-        targets = {target for name, target in named if _plain(name) == _plain(written)}
+        named = list(self._content.named_areas())
+        targets = {
+            (area, at) for name, area, at in named if plain_name(name) == plain_name(written)
+        }
         if len(targets) > 1:
             raise PermanentError(
                 f"{self.file.name} has a range {written!r} on several sheets. Set 'sheet', and "
@@ -151,28 +134,8 @@ class _Workbook:
             )
         if chosen := (targets.pop() if targets else found):
             return chosen
-        advice = suggest(written, (name for name, _ in named), "Write cells as in 'B3:F20'.")
+        advice = suggest(written, (name for name, *_ in named), "Write cells as in 'B3:F20'.")
         raise PermanentError(f"{self.file.name} has no range or table {written!r}. {advice}")
 
-    def _reference(self, text: str) -> tuple[Area, str | None] | None:
-        sheet, _, cells = text.rpartition("!")
-        sheet = _plain(sheet.strip("'").replace("''", "'"))
-        owner = next((name for name in self._names if _plain(name) == sheet), None)
-        area = parse_area(cells)
-        return (area, owner) if area and (owner or not sheet) else None
-
     def sheet(self, name: str, area: Area) -> Sheet:
-        markup = self._package.markup(name, lambda: self._reader) if self._package else None
-        if markup and markup.last_row * markup.last_column > MAX_CELLS:
-            raise PermanentError(
-                f"{self.file.name}, sheet {name!r}: its values reach as far as "
-                f"{cell_name(markup.last_row, markup.last_column)}, and the limit is "
-                f"{MAX_CELLS:,} cells, empty ones included. Delete stray cells, or save it as CSV."
-            )
-        day_zero = self._package.day_zero if self._package else None
-        cells = load_cells(self._reader, name, markup)
-        return Sheet(self.file.name, name, cells, markup or Markup(), area, day_zero)
-
-
-def _plain(name: str) -> str:
-    return name.strip().casefold()
+        return Sheet(self.file.name, name, *self._content.load(name), area, self._content.day_zero)

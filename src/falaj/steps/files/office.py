@@ -1,6 +1,7 @@
 """Opening an Office file, which is a zip archive of XML parts, without trusting it."""
 
 import mmap
+import struct
 import zlib
 from collections import deque
 from collections.abc import Iterator
@@ -20,7 +21,15 @@ MAX_RATIO = 200
 _HARMLESS_BYTES = 32 << 20
 _CHUNK_BYTES = 1 << 20
 # zipfile raises RuntimeError for a password, and NotImplementedError, its subclass, for a method.
-_DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, ElementTree.ParseError)
+_DAMAGE = (
+    BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    KeyError,
+    ElementTree.ParseError,
+    struct.error,
+)
 
 
 def damaged(file: File, cause: object) -> PermanentError:
