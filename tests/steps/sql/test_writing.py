@@ -70,6 +70,16 @@ def test_the_last_row_of_a_repeated_composite_key_wins(db):
     assert sorted(held(db)) == sorted(rows[:3])
 
 
+def test_a_created_key_tells_apart_spaces_case_and_accents(db):
+    keys = ["a", "a ", "A", "á", "a\u0301", "", " ", "😀", "😁"]
+    settings = {"mode": "upsert", "key": "k", "create": True}
+    db.write([{"k": key, "v": 0} for key in keys[:2]], **settings)
+
+    rows = [{"k": key, "v": at} for at, key in enumerate(keys)]
+    assert counts(db.write(rows, **settings)) == (9, 7, 2, 0)
+    assert dict(held(db)) == {key: at for at, key in enumerate(keys)}
+
+
 def test_upsert_into_a_table_of_keys_alone(db):
     settings = {"mode": "upsert", "key": ["a", "b"], "create": True}
     db.write([{"a": 1, "b": 1}], **settings)

@@ -73,6 +73,12 @@ _UNIQUE_KEYS = """
     where table_schema = coalesce(:schema, database()) and table_name = :name and not non_unique
     order by index_name <> 'PRIMARY', index_name, seq_in_index
 """
+# MariaDB's, MySQL 8's, or else one that takes "a" and "a " for the same.
+_EXACT_COLLATION = """
+    select collation_name from information_schema.collations
+    where collation_name in ('utf8mb4_nopad_bin', 'utf8mb4_0900_bin', 'utf8mb4_bin')
+    order by collation_name = 'utf8mb4_bin', collation_name desc limit 1
+"""
 _ENGINE = """
     select t.engine from information_schema.tables t
     join information_schema.engines e on e.engine = t.engine
@@ -212,8 +218,9 @@ class MySQL(Database):
             # An older server would make the first TIMESTAMP required, and update it by itself.
             return f"{spelling} null" if kind_of(dtype) == "zoned" else spelling
         length = _KEY_CHARACTERS // key_size
+        if spelling == "longtext":
+            return f"varchar({length}) collate {self.execute(_EXACT_COLLATION).scalar_one()}"
         return {
-            "longtext": f"varchar({length}) collate utf8mb4_bin",
             "longblob": f"varbinary({length})",
             "timestamp(6)": "timestamp(6) default current_timestamp(6)",
         }.get(spelling, spelling)
