@@ -6,7 +6,7 @@ import zipfile
 import pptx
 from PIL import Image
 
-_WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 
 
 def pdf(*pages, locked=False):
@@ -59,7 +59,7 @@ def word(body):
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(
             "word/document.xml",
-            f'<w:document xmlns:w="{_WORD}"><w:body>{body}</w:body></w:document>',
+            f'<w:document xmlns:w="{WORD}"><w:body>{body}</w:body></w:document>',
         )
         archive.writestr(
             "docProps/core.xml",

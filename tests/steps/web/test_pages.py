@@ -195,3 +195,33 @@ def test_only_new_gives_changed_text_and_unseen_rows(page):
     assert [text("<p>Open"), text("<p class=x>Open"), text("<p>Shut")] == ["Open", None, "Shut"]
     assert links("<a href=a>A</a>") + links("<a href=a>A, edited</a><a href=b>B</a>") == ["A", "B"]
     assert rows("1") + rows("1", "2.5") == [(1,), (2.5,)]
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        "<sup><a href=#f>1</a></sup>",
+        "<a href=#f><sup>1</sup></a>",
+        "<sup>[<a href=/page#f>1</a>, <a href=#g>2</a>]</sup>",
+        "<a class=note href=#f>1</a>",
+        " <a role=doc-noteref href=#f>1</a>",
+    ],
+)
+def test_a_footnote_link_is_no_part_of_a_cell(page, mark):
+    content = table(["<th>Tonnes", "<th>See"], [f"350{mark}", "<a href=#f><sup>[7]</sup></a>"])
+
+    assert page(content, extract="table").rows == [(350, "[7]")]
+
+
+def test_raised_and_lowered_text_never_joins_a_number(page):
+    written = "10<sup>3</sup> 7<sub>2</sub> 2<sup>n</sup> "
+    written += "5<span style=vertical-align:super>1</span>"
+    shown = "10³ 7₂ 2^(n) 5¹"
+
+    assert page(table(["<th>A"], [written]), extract="table").rows == [(shown,)]
+    assert page(f"<p>{written}", selector="p").output["text"].to_list() == [shown]
+    assert f"At {shown} night" in page(ARTICLE.replace("At n", f"At {written} n")).output["text"]
+
+
+def test_an_apostrophe_in_a_cell_is_kept(page):
+    assert page(table(["<th>A"], ["'=1"]), extract="table").rows == [("'=1",)]

@@ -88,6 +88,11 @@ class CsvSettings(CellSettings):
     trim: bool = Field(
         True, description="Remove spaces around a field. Those inside quotes stay part of text."
     )
+    unescape_formulas: bool = Field(
+        True,
+        description="Take off the `'` that `file.write` puts before text that a spreadsheet would "
+        "run as a formula.",
+    )
 
     @model_validator(mode="after")
     def _marks_differ(self) -> Self:

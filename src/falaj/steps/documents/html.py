@@ -10,6 +10,7 @@ from falaj.contract.errors import PermanentError
 from falaj.steps.documents.content import Content
 from falaj.steps.files.decoding import detect_encoding, read_text
 from falaj.steps.files.signatures import first_bytes
+from falaj.steps.superscripts import Shift, shift_of, shifted
 from falaj.values.file import File
 
 _UNSEEN = {"script", "style", "template", "noscript", "svg", "title", "select", "iframe"}
@@ -55,6 +56,8 @@ class _Text:
         self._parts: list[str] = []
         self._metadata: dict[str, str] = {}
         self._open: list[str] = []
+        self._shifts: dict[int, tuple[Shift, int]] = {}
+        """By depth: each open superscript or subscript, and the part where its words start."""
         self._unseen_from: int | None = None
         self._preformatted = self._cells_open = self._cells_in_row = 0
         self._follows_link = False
@@ -70,6 +73,8 @@ class _Text:
         if self._unseen_from is not None:
             return
         self._preformatted += tag == "pre"
+        if shift := shift_of(tag, attributes.get("style", "")):
+            self._shifts[len(self._open)] = (shift, len(self._parts) + 1)
         self._owe(1 if tag == "br" else _BREAKS.get(tag, 0), tag)
         if tag in _MARKS and not self._cells_open:
             self._lead = _MARKS[tag]
@@ -84,6 +89,7 @@ class _Text:
 
     def end(self, tag: str) -> None:
         if self._unseen_from is None:
+            self._end_shift()
             self._preformatted -= tag == "pre"
             self._follows_link = self._follows_link or tag == "a"
             self._cells_open -= tag in ("td", "th")
@@ -91,6 +97,12 @@ class _Text:
         elif self._unseen_from == len(self._open):
             self._unseen_from = None
         del self._open[-1:]
+
+    def _end_shift(self) -> None:
+        if len(self._open) in self._shifts:
+            shift, start = self._shifts.pop(len(self._open))
+            if words := "".join(self._parts[start:]):
+                self._parts[start:] = [shifted(words, shift)]
 
     def _owe(self, breaks: int, tag: str) -> None:
         if breaks and self._cells_open and tag not in ("tr", "table"):  # A row stays one line.

@@ -3,10 +3,17 @@
 import os
 import re
 from importlib.util import find_spec
+from tempfile import TemporaryFile
 from zipfile import ZipFile
 
 from falaj.contract.errors import PermanentError
 from falaj.steps.documents.content import Content
+from falaj.steps.documents.office_superscripts import (
+    copy_slides_with_shifts_spelled,
+    slides_have_shifts,
+    without_tags,
+    word_options,
+)
 from falaj.steps.files.office import MAX_PARTS, damaged, open_archive, require_well_formed, xml_part
 from falaj.values.file import File
 
@@ -39,7 +46,7 @@ def read_office(file: File) -> tuple[str, Content]:
         for part in filter(_WORD_TEXT.fullmatch, archive.namelist()):
             require_well_formed(archive, part)
         metadata = _metadata(archive)
-    text = _markdown(file, format)
+        text = _markdown(file, archive, format)
     if format == "docx":  # Word lays out its pages only when it shows them.
         return format, Content([text], metadata)
     # A picture's name is not text, and would hide that a slide has none.
@@ -66,7 +73,7 @@ def _metadata(archive: ZipFile) -> dict[str, str | None]:
     return stated | {"author": stated.get("creator")}
 
 
-def _markdown(file: File, format: str) -> str:
+def _markdown(file: File, archive: ZipFile, format: str) -> str:
     if find_spec("markitdown") is None:
         raise PermanentError(
             f"Reading {file.name} needs Falaj's 'documents' extra, on Python 3.14 or older."
@@ -84,10 +91,17 @@ def _markdown(file: File, format: str) -> str:
         max_entries=2 * MAX_PARTS,
         ratio_grace_bytes=MAX_EXPANDED_BYTES,
     )
-    options = _PLAIN | ({"archive_limits": limits} if format == "docx" else {})
     with file.path.open("rb") as stream:
         try:
-            return converter().convert(stream, StreamInfo(), **options).markdown
+            if format == "docx":
+                options = _PLAIN | word_options(archive) | {"archive_limits": limits}
+                tagged = converter().convert(stream, StreamInfo(), **options)
+                return without_tags(tagged.markdown)
+            if not slides_have_shifts(archive):
+                return converter().convert(stream, StreamInfo(), **_PLAIN).markdown
+            with TemporaryFile() as copy:
+                copy_slides_with_shifts_spelled(stream, copy)
+                return converter().convert(copy, StreamInfo(), **_PLAIN).markdown
         except MemoryError:
             raise
         except Exception as error:  # Its parsers raise whatever the damage leads them to.

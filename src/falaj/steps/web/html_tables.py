@@ -11,6 +11,7 @@ from falaj.steps.csv import CsvSettings
 from falaj.steps.csv.header import HEAD_RECORDS, names_figures
 from falaj.steps.csv.reading import read_csv
 from falaj.steps.csv.records import Record
+from falaj.steps.web.footnotes import text_without_footnotes
 from falaj.steps.web.markup import Element, visible_text
 from falaj.steps.web.settings import PageSettings
 from falaj.values.file import File
@@ -43,7 +44,7 @@ def read_table(table: Element, name: str, settings: PageSettings, ctx: Context) 
     has_points = language.partition("-")[0] in _POINT_LANGUAGES
     as_csv = CsvSettings.model_validate(
         {"path": name, "encoding": "utf-8", "delimiter": "\t", "escape": "doubled"}
-        | {"header": True, "skip_lines": 0, "skip_footer": 0}
+        | {"header": True, "skip_lines": 0, "skip_footer": 0, "unescape_formulas": False}
         | settings.model_dump(include={"types", "nulls", "date_order"})
         | {"decimal_mark": settings.decimal_mark or ("." if has_points else None)}
     )
@@ -73,7 +74,7 @@ def _grid(rows: list[Element], name: str) -> Grid:
         for cell in _cells(row):
             while at in line:
                 at += 1
-            text, down = visible_text(cell), _span(cell, "rowspan") or len(rows)
+            text, down = text_without_footnotes(cell), _span(cell, "rowspan") or len(rows)
             for at in range(at, at + min(_span(cell, "colspan") or 1, _MAX_COLSPAN)):  # noqa: B020
                 line[at] = text
                 if down > 1:

@@ -6,13 +6,24 @@ from typing import Any
 
 import trafilatura
 
+from falaj.steps.superscripts import shift_of, shifted
 from falaj.steps.web.markup import Element, visible_text
 
 
 def main_text(root: Element, url: str) -> str:
     """Without menus and footers. A page with no article in it gives all its text."""
-    found = trafilatura.extract(deepcopy(root), url=url, include_comments=False, favor_recall=True)
+    page = _with_shifts_spelled(root)
+    found = trafilatura.extract(page, url=url, include_comments=False, favor_recall=True)
     return found or visible_text(root)
+
+
+def _with_shifts_spelled(root: Element) -> Element:
+    page = deepcopy(root)
+    for element in reversed(page.xpath(".//sup|.//sub|.//*[@style]")):
+        if shift := shift_of(element.tag, element.get("style", "")):
+            element.text, element.tag = shifted(element.text_content(), shift), "span"
+            del element[:]
+    return page
 
 
 def description_of(root: Element, url: str) -> dict[str, Any]:

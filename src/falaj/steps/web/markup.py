@@ -9,6 +9,7 @@ from cssselect import HTMLTranslator, SelectorError
 from lxml import etree, html  # type: ignore[import-untyped]
 
 from falaj.contract.errors import PermanentError
+from falaj.steps.superscripts import shift_of, shifted
 
 Element = Any
 """lxml has no type annotations."""
@@ -45,7 +46,8 @@ def compile_selector(selector: str, prefix: str = "descendant-or-self::") -> Any
 
 def visible_text(root: Element) -> str:
     """As a browser lays it out: a line for each block, and no scripts or hidden parts."""
-    parts, kept_depth = [], 0
+    parts: list[str] = []
+    shifted_from, kept_depth = [], 0
     walk = etree.iterwalk(root, events=("start", "end"))
     for event, element in walk:
         is_start, tag = event == "start", element.tag
@@ -56,6 +58,12 @@ def visible_text(root: Element) -> str:
         else:
             parts.append("\n" if _BLOCK.fullmatch(tag) else " " if tag in ("td", "th") else "")
             kept_depth += (tag == "pre") * (1 if is_start else -1)
+            if element is not root and (shift := shift_of(tag, element.get("style", ""))):
+                if is_start:
+                    shifted_from.append(len(parts))
+                else:
+                    start = shifted_from.pop()
+                    parts[start:] = [shifted("".join(parts[start:]), shift)]
         text = element.text if is_start else element is not root and element.tail
         if text:
             # Spaces that must survive the last step travel as NUL, which HTML cannot hold.
