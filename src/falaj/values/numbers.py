@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+EXACT_IN_FLOAT = 2**53
 _FLOAT_DIGITS = 15
 
 

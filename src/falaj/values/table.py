@@ -6,10 +6,12 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from falaj.values.location import Location, scan_table
+from falaj.values.numbers import EXACT_IN_FLOAT
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,6 +20,8 @@ WINDOW_ROWS = 16_384
 
 _GROUP_ROWS = 2 * WINDOW_ROWS
 """A group of this size is encoded within the processor's cache."""
+
+_DECIMAL_DIGITS = 38
 
 Row = dict[str, Any]
 
@@ -61,12 +65,15 @@ class Table:
             return self.lazy().head(rows).collect()
         return self.location.head(rows)
 
+    def windows(self) -> Iterator[pl.DataFrame]:
+        return map(self._window_at, range(0, self.rows, WINDOW_ROWS))
+
     def __len__(self) -> int:
         return self.rows
 
     def __iter__(self) -> Iterator[Row]:
-        for start in range(0, self.rows, WINDOW_ROWS):
-            yield from self._window_at(start).iter_rows(named=True)
+        for window in self.windows():
+            yield from window.iter_rows(named=True)
 
     def __getitem__(self, at: int | slice | str) -> Any:
         if isinstance(at, str):
@@ -131,26 +138,37 @@ def as_lazy(value: Table | Sequence[Mapping[str, Any]]) -> pl.LazyFrame:
     """A stored table or a list of mappings, as a frame."""
     import polars as pl
 
+    from falaj.values.record_columns import column_of
+
     if isinstance(value, Table):
         return value.lazy()
+    exact = {}
+    for name in dict.fromkeys(chain.from_iterable(value)):
+        values = [row.get(name) for row in value]
+        if _needs_exact_numbers(name, values):
+            exact[name] = column_of(name, values)
+    rows = [{**row, **dict.fromkeys(row.keys() & exact)} for row in value] if exact else list(value)
     # Every row counts towards a column's type, or a late value could be changed to fit.
-    frame = pl.DataFrame(list(value), infer_schema_length=None)
-    for name in frame.columns:
-        _require_one_kind(name, [row.get(name) for row in value])
-    return frame.lazy()
+    frame = pl.DataFrame(rows, infer_schema_length=None)
+    return (frame.with_columns(exact.values()) if exact else frame).lazy()
 
 
-def _require_one_kind(column: str, values: list[Any]) -> None:
-    """Polars would turn 1 and "x" into text, or round a large integer beside a float."""
+def _needs_exact_numbers(column: str, values: list[Any]) -> bool:
+    """Whether Polars would round a decimal. Refuses the likes of 1 and "x", which it makes text."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds and kinds <= {list, tuple}:
-        _require_one_kind(column, [item for part in values for item in part or ()])
-    elif kinds == {dict}:
-        for key in {key for part in values for key in part or ()}:
-            _require_one_kind(f"{column}.{key}", [part.get(key) for part in values if part])
-    elif len(kinds) > 1 and kinds != {int, Decimal}:
-        is_exact = (type(value) is not int or abs(value) <= 2**53 for value in values)
-        if kinds == {int, float} and all(is_exact):
-            return
+        return _needs_exact_numbers(column, [item for part in values for item in part or ()])
+    if kinds == {dict}:
+        needs = [
+            _needs_exact_numbers(f"{column}.{key}", [part.get(key) for part in values if part])
+            for key in {key for part in values for key in part or ()}
+        ]
+        return any(needs)
+    if Decimal in kinds and kinds <= {int, float, Decimal}:
+        sizes = (abs(value.adjusted()) for value in values if type(value) is Decimal)
+        return float in kinds or max(sizes) >= _DECIMAL_DIGITS
+    is_exact = (type(value) is not int or abs(value) <= EXACT_IN_FLOAT for value in values)
+    if len(kinds) > 1 and not (kinds == {int, float} and all(is_exact)):
         names = " and ".join(sorted(kind.__name__ for kind in kinds))
         raise ValueError(f"the column {column!r} mixes {names}")
+    return False

@@ -61,8 +61,8 @@ def test_json_lines_are_a_table_with_keys_and_fractions_that_come_late(read_file
         ('"x"', "1", 1),
         ("1", "true", True),
         ("[1]", "1", 1),
-        ("1.5", "9007199254740993", 9007199254740993),
-        ("1.5", "99999999999999.99", Decimal("99999999999999.99")),
+        ("1.5", "1e-400", Decimal("1e-400")),
+        ("1.5", "1.23456789e-320", Decimal("1.23456789e-320")),
         ("1", "1" + "0" * 40, 10**40),
         ("{}", "{}", {}),
     ],
@@ -73,6 +73,62 @@ def test_json_lines_that_a_table_would_change_are_a_list(read_file, first, writt
     value = outcome.output[-1]["n"]
     assert (value, type(value)) == (late, type(late))
     assert "is given as a list" in outcome.log
+
+
+@pytest.mark.parametrize(
+    "late", ["0.10000000000000001", "9007199254740993", "99999999999999.99", "9007199254740993e0"]
+)
+@pytest.mark.usefixtures("either_size")
+def test_json_lines_with_numbers_that_a_float_would_change_have_decimals(read_file, late):
+    table = read_file("a.jsonl", f'{{"n": 23.588}}\n{{"n": {late}}}\n').output
+    assert table["n"].to_list() == [Decimal("23.588"), Decimal(late)]
+
+
+def test_floats_and_decimals_make_one_column_in_a_list_and_across_files(read_file, step, tmp_path):
+    lines = ['{"at": {"lat": 23.588}}', '{"at": {"lat": 0.10000000000000001}}']
+    rows = [({"lat": Decimal("23.588")},), ({"lat": Decimal("0.10000000000000001")},)]
+    assert read_file("a.json", f"[{','.join(lines)}]", table=True).rows == rows
+    for day, line in enumerate(lines):
+        (tmp_path / f"{day}.jsonl").write_text(line)
+    assert step("file.read", {"path": "*.jsonl"}).rows == rows
+
+
+def test_number_that_no_column_holds_is_refused_for_a_table(read_file):
+    error = read_file("a.jsonl", '{"n": 1e-400}', table=True).error
+    assert "a.jsonl" in error and "'n' has numbers of over 38 digits" in error
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"a": 1, "a": 2}',
+        '{"a": null, "a": null}',
+        '{"in": [{"a": 1, "a": 2}]}',
+        r'{"a": 1, "\u0061": 2}',
+        r'{"a": 1, "a": 2, "s": "\u003a"}',
+    ],
+)
+@pytest.mark.usefixtures("either_size")
+def test_json_lines_with_a_repeated_key_are_refused(read_file, monkeypatch, line):
+    monkeypatch.setattr("falaj.steps.files.json_lines._BLOCK_BYTES", 64)
+    error = read_file("a.jsonl", '{"a": 1}\n' * 30 + line).error
+    assert error.startswith("a.jsonl, line 31: the key 'a' is repeated")
+
+
+def test_text_that_looks_like_keys_numbers_or_half_characters_is_read(read_file):
+    line = r'{"s": "\\u003a\u003a \"s\":1e-400 \\ud83d \ud83d\ude00"}'
+    rows = [('\\u003a: "s":1e-400 \\ud83d 😀',)]
+    assert read_file("a.jsonl", line).rows == rows
+    assert read_file("a.json", f"[{line}]", table=True).rows == rows
+
+
+@pytest.mark.parametrize("nothing", ["", "\n \n", "\ufeff"])
+@pytest.mark.usefixtures("either_size")
+def test_json_lines_file_with_no_lines_adds_no_rows(read_file, step, tmp_path, nothing):
+    assert read_file("1.jsonl", nothing).rows == []
+    assert step("file.read", {"path": "*.jsonl"}).rows == []
+    (tmp_path / "2.jsonl").write_text('{"a": 1}\n')
+    assert step("file.read", {"path": "*.jsonl"}).rows == [(1,)]
 
 
 @pytest.mark.parametrize("end", ["\r", "\r\n"])
@@ -127,6 +183,8 @@ BAD = [
     ("a.json", "1" * 5000, "too long"),
     ("a.jsonl", '{"a": 1}\n{"a": "cu', "line 2, column 7"),
     ("a.jsonl", '{"a": ' + "[" * 100_000 + "]" * 100_000 + "}", "nested too deeply"),
+    ("a.jsonl", '{"a": "x"}\n{"a": "\\ud83d"}', r"line 2, column 8: \ud83d is half"),
+    ("a.json", '[\n"\\uDC00"]', r"line 2, column 2: \uDC00 is half"),
     ("a.yaml", "a: 1\n---\nb: 1\nb: 2\n", "a.yaml, line 4: The key 'b' is repeated"),
     ("a.yaml", ALIASES, "aliases expanded"),
     ("a.yaml", "a: !!python/name:os.getcwd\n", "tag"),

@@ -6,10 +6,11 @@ lines must decode as the very types that Polars chose.
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -19,9 +20,9 @@ from pydantic_core import SchemaValidator
 from pydantic_core.core_schema import str_schema
 
 from falaj.contract.context import Context
+from falaj.steps.files.parsing import parse_json_lines
 from falaj.steps.tables.frames import SMALL_FILE_BYTES
-from falaj.steps.tables.widening import EXACT_IN_FLOAT
-from falaj.values.numbers import exact_number
+from falaj.values.numbers import EXACT_IN_FLOAT, exact_number
 from falaj.values.table import Sunk, Table, sink_table
 
 MAX_KEYS = 2000
@@ -29,7 +30,11 @@ MAX_KEYS = 2000
 
 _BLOCK_BYTES = 1 << 20
 _FIRST_LINES = 100
-_LONG_FRACTION = r"[:,\[]\s*-?[0-9.]{17,}(?:[eE][-+]?[0-9]+)?"
+_LONG_OR_EXTREME_NUMBER = (
+    r"[:,\[]\s*-?(?:[0-9.]{16,}[eE][-+]?[0-9]+|[0-9.]{17,}|[0-9.]+[eE][-+]?[0-9]{3,})"
+)
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _KEYS_IN_PATTERN = 100
 _PLAIN_VALUES: dict[Any, str] = {
     pl.Boolean: "true|false",
@@ -46,7 +51,7 @@ _SCALARS: dict[Any, Any] = {
 }
 
 
-def exact_table(path: Path, ctx: Context) -> Table | pl.DataFrame | None:
+def exact_table(path: Path, name: str, ctx: Context) -> Table | pl.DataFrame | None:
     with path.open("rb") as stream:
         first = stream.readline(_BLOCK_BYTES)
         # Polars takes neither a byte order mark nor a bare CR, which no JSON string can hold.
@@ -60,21 +65,21 @@ def exact_table(path: Path, ctx: Context) -> Table | pl.DataFrame | None:
         try:
             if path.stat().st_size <= SMALL_FILE_BYTES:
                 frame = pl.read_ndjson(path.read_bytes(), infer_schema_length=lines_to_judge)
-                _require_exact(path, frame.schema)
+                _require_exact(path, name, frame.schema)
                 return frame
             with path.open("rb") as stream:  # A name could be taken for a glob.
                 schema = pl.scan_ndjson(stream, infer_schema_length=lines_to_judge).collect_schema()
                 stream.seek(0)
-                return ctx.store_table(partial(_convert, path, stream, schema))
+                return ctx.store_table(partial(_convert, path, name, stream, schema))
         except (pl.exceptions.PolarsError, ValueError, RecursionError):
             continue
     return None
 
 
-def _convert(path: Path, stream: BinaryIO, schema: pl.Schema, out: Path) -> Sunk:
+def _convert(path: Path, name: str, stream: BinaryIO, schema: pl.Schema, out: Path) -> Sunk:
     _model(pl.Struct(schema))  # Fails at once for a type that may not be exact.
     with ThreadPoolExecutor(1) as beside:
-        checked = beside.submit(_require_exact, path, schema)
+        checked = beside.submit(_require_exact, path, name, schema)
         sunk = sink_table(pl.scan_ndjson(stream, schema=schema), out)
         checked.result()
     return sunk
@@ -95,17 +100,39 @@ def _plain_lines(schema: pl.Schema) -> SchemaValidator | None:
     return SchemaValidator(str_schema(pattern=rf"\A(?:\{{{', ?'.join(pairs)}\}}\r?\n)*\z"))
 
 
-def _require_exact(path: Path, schema: pl.Schema) -> None:
+def _require_exact(path: Path, name: str, schema: pl.Schema) -> None:
     decoder, plain_lines = None, _plain_lines(schema)
-    for block in _blocks(path):
+    for at, block in enumerate(_blocks(path)):
         text = block.decode()
         if plain_lines and plain_lines.isinstance_python(text):
             continue
         decoder = decoder or msgspec.json.Decoder(_model(pl.Struct(schema)))
-        decoder.decode_lines(block)
-        found = pl.Series([text]).str.extract_all(_LONG_FRACTION)[0]
-        if any("." in n and not isinstance(exact_number(n[1:]), float) for n in found):
+        if _lost_a_key(block, decoder.decode_lines(block)):
+            lines_above = sum(above.count(b"\n") for above in islice(_blocks(path), at))
+            parse_json_lines(text, name, lines_above)  # It names the key and the line.
+        lines = pl.Series([text])
+        # Taking the strings out is slow, and they seldom hold what looks like such a number.
+        if _rounds_a_number(lines) and _rounds_a_number(lines.str.replace_all(_STRING, "")):
             raise ValueError("a float would round a number")
+
+
+def _lost_a_key(block: bytes, rows: list[Any]) -> bool:
+    """Each key has a colon, so rows that lost a repeated one have fewer when written again."""
+    colons = block.count(b":")
+    if b"\\" in block:
+        colons += len(_ESCAPED_COLON.findall(block))
+    return msgspec.json.encode(rows).count(b":") < colons
+
+
+def _rounds_a_number(lines: pl.Series) -> bool:
+    found = (number[1:] for number in lines.str.extract_all(_LONG_OR_EXTREME_NUMBER)[0])
+    try:
+        return any(
+            not number.strip().lstrip("-").isdecimal() and type(exact_number(number)) is not float
+            for number in found
+        )
+    except (ValueError, ArithmeticError):
+        return True
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
@@ -120,7 +147,7 @@ def _model(dtype: Any) -> Any:
     if isinstance(dtype, pl.Struct) and 0 < len(dtype.fields) <= MAX_KEYS:
         names = {f"key_{at}": field.name for at, field in enumerate(dtype.fields)}
         fields = [
-            (key, _model(field.dtype) | None, None)
+            (key, _model(field.dtype) | None, msgspec.UNSET)
             for key, field in zip(names, dtype.fields, strict=True)
         ]
         return msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=True, gc=False)

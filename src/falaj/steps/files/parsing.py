@@ -9,6 +9,8 @@ from falaj.contract.errors import DefinitionError, PermanentError
 from falaj.definition import reading as yaml_reading
 from falaj.values.numbers import exact_number
 
+# An escaped backslash and a whole pair are matched only to pass over them.
+_SURROGATES = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.I)
 _YAML_DOCUMENT = re.compile(r"^---(?=\s|$)", re.M)
 _YAML_CONTENT = re.compile(r"^[ \t]*(?!\.\.\.\s*$)[^\s#%]", re.M)
 
@@ -30,7 +32,7 @@ def parse_json(text: str, name: str, line: int | None = None) -> Any:
     if not text or text.isspace():
         raise PermanentError(f"{name} is empty, so it is not JSON.")
     try:
-        return _decode(text)
+        value = _decode(text)
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise PermanentError(
@@ -42,6 +44,20 @@ def parse_json(text: str, name: str, line: int | None = None) -> Any:
     except (ValueError, ArithmeticError) as error:
         cause = str(error) if "repeated" in str(error) else "a number is too long to read"
         raise PermanentError(f"{place}: {cause}.") from None
+    if "\\u" in text:
+        _require_whole_characters(text, name, line)
+    return value
+
+
+def _require_whole_characters(text: str, name: str, line: int | None) -> None:
+    for escape in _SURROGATES.finditer(text):
+        if escape[1]:
+            line = line or text.count("\n", 0, escape.start()) + 1
+            column = escape.start() - text.rfind("\n", 0, escape.start())
+            raise PermanentError(
+                f"{name}, line {line}, column {column}: {escape[0]} is half of a character, such "
+                "as an emoji that was cut in two. Remove it, or add its other half."
+            )
 
 
 def _advice(error: json.JSONDecodeError, is_one_line: bool) -> str:
@@ -59,8 +75,8 @@ def _advice(error: json.JSONDecodeError, is_one_line: bool) -> str:
     return f"It goes on: {rest.splitlines()[0]!r}."
 
 
-def parse_json_lines(text: str, name: str) -> list[Any]:
-    lines = enumerate(text.split("\n"), start=1)
+def parse_json_lines(text: str, name: str, lines_above: int = 0) -> list[Any]:
+    lines = enumerate(text.split("\n"), start=lines_above + 1)
     return [parse_json(line, name, number) for number, line in lines if line.strip()]
 
 

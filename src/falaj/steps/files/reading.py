@@ -1,5 +1,6 @@
 """The work of `file.read`."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,8 @@ from falaj.steps.files.parsing import parse_json, parse_json_lines, parse_yaml
 from falaj.steps.tables.appending import stack
 from falaj.steps.tables.frames import SMALL_FILE_BYTES, first_line, frame_of
 from falaj.values.file import File
-from falaj.values.table import WINDOW_ROWS, Table, sink_table
+from falaj.values.record_columns import column_of, field_names
+from falaj.values.table import WINDOW_ROWS, Table, is_rows, sink_table
 
 _EXTENSIONS: dict[Format, str] = {
     "csv": ".csv .tsv .tab .psv",
@@ -41,7 +43,20 @@ def read_files(settings: FileSettings, ctx: Context) -> Any:
             return values[0]
         if not all(isinstance(value, Table | pl.DataFrame | pl.LazyFrame) for value in values):
             return values
-        return _stacked(files, [value.lazy() for value in values], ctx)
+        frames = [value.lazy() for value in values]
+        try:
+            return _stacked(files, frames, ctx)
+        except PermanentError:
+            # One file's floats join another's decimals only as they were written.
+            if set(formats) == {"jsonl"} and any(map(_has_decimals, frames)):
+                records = [row for file in files for row in _parsed(file, "jsonl", settings)]
+                if (frame := _exact_frame(records)) is not None:
+                    return frame
+            raise
+
+
+def _has_decimals(frame: pl.LazyFrame) -> bool:
+    return "Decimal(" in str(frame.collect_schema().dtypes())  # At any depth.
 
 
 def _value(file: File, format: Format, settings: FileSettings, ctx: Context) -> Any:
@@ -51,17 +66,38 @@ def _value(file: File, format: Format, settings: FileSettings, ctx: Context) -> 
         return read_text(file, settings.encoding)
     if format not in _PARSERS:
         return _table([file], format, settings, ctx)
-    if format == "jsonl" and settings.table is not False:
+    prefers_table = format == "jsonl" and settings.table is not False
+    if prefers_table:
         from falaj.steps.files.json_lines import exact_table
 
         encoding = settings.encoding or detect_encoding(file)
         path = as_utf8(file, encoding, lambda: ctx.scratch() / "decoded.jsonl")
-        if (table := exact_table(path, ctx)) is not None:
+        if (table := exact_table(path, file.name, ctx)) is not None:
             return table
-        if settings.table is None:
-            ctx.log(f"{file.name} is given as a list: a table could change some of its values.")
-    value = _PARSERS[format](read_text(file, settings.encoding), file.name)
-    return frame_of(value, f"The content of {file.name}") if settings.table else value
+    value = _parsed(file, format, settings)
+    if prefers_table and (frame := _exact_frame(value)) is not None:
+        return frame
+    if settings.table:
+        return frame_of(value, f"The content of {file.name}")
+    if prefers_table:
+        ctx.log(f"{file.name} is given as a list: a table could change some of its values.")
+    return value
+
+
+def _parsed(file: File, format: Format, settings: FileSettings) -> Any:
+    return _PARSERS[format](read_text(file, settings.encoding), file.name)
+
+
+def _exact_frame(records: list[Any]) -> pl.DataFrame | None:
+    """With decimals for the numbers that a float would change. None if no table holds them all."""
+    if not records:
+        return pl.DataFrame()
+    if is_rows(records) and (names := field_names(records)):
+        with suppress(ValueError):
+            return pl.DataFrame(
+                {name: column_of(name, [row.get(name) for row in records]) for name in names}
+            )
+    return None
 
 
 def _table(files: list[File], format: Format, settings: FileSettings, ctx: Context) -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from falaj.steps.tables.frames import columns_of
+from falaj.values.numbers import EXACT_IN_FLOAT as EXACT_IN_FLOAT
 
-EXACT_IN_FLOAT = 2**53
 _DECIMAL_DIGITS = 38
 _TIME_UNITS = ("ms", "us", "ns")
 _NANOSECOND_YEARS = range(1678, 2262)
