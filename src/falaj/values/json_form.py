@@ -5,12 +5,15 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from enum import Enum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from falaj.values.file import File
-from falaj.values.table import Table
+from falaj.values.table import Row, Table
+
+if TYPE_CHECKING:
+    import polars as pl
 
 PREVIEW_ROWS = 10
 
@@ -43,7 +46,9 @@ def to_json(value: Any, special: Callable[[Any], Any] = lambda _: NotImplemented
         if len(plain) < len(value):  # Such as 1 and "1", of which neither may be lost.
             return {repr(key): to_json(item, special) for key, item in value.items()}
         return plain
-    if isinstance(value, list | tuple | Table):
+    if isinstance(value, Table):
+        return [to_json(row, special) for part in value.windows() for row in rows_for_json(part)]
+    if isinstance(value, list | tuple):
         return [to_json(item, special) for item in value]
     if isinstance(value, set | frozenset):
         return _in_order([to_json(item, special) for item in value])
@@ -52,6 +57,12 @@ def to_json(value: Any, special: Callable[[Any], Any] = lambda _: NotImplemented
     if is_model(value):
         return to_json(value.root if value.__pydantic_root_model__ else dict(value), special)
     return msgspec.to_builtins(value, enc_hook=str)
+
+
+def rows_for_json(frame: "pl.DataFrame") -> list[Row]:
+    from falaj.values.clock_text import with_nanoseconds_as_text
+
+    return with_nanoseconds_as_text(frame).to_dicts()
 
 
 def to_json_summary(value: Any) -> Any:
@@ -64,7 +75,8 @@ def _summarise(value: Any) -> Any:
         return {"name": value.name, "size": value.size, "path": str(value.location)}
     if not isinstance(value, Table):
         return NotImplemented
-    preview = to_json(value.head(PREVIEW_ROWS).to_dicts()) if value.location.exists() else None
+    is_kept = value.location.exists()
+    preview = to_json(rows_for_json(value.head(PREVIEW_ROWS))) if is_kept else None
     return {"type": "table", "rows": value.rows, "columns": value.columns, "preview": preview}
 
 

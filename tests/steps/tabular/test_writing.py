@@ -88,6 +88,42 @@ def test_csv_text_is_never_a_formula_and_numbers_stay_numbers(write, tmp_path):
     assert set(numbers[1:]) == {"-1"}
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv"])
+@pytest.mark.usefixtures("either_size")
+def test_csv_text_that_was_guarded_is_read_back_the_same(write, step, name):
+    texts = [*FORMULAS, "+968 9123 4567", " =1", "'=1", "''@a", "'-5", "-5", "'tis", "a,'=b", None]
+    table = pl.DataFrame({"=head": texts, "'@n": 1, "name": "O'Neill"})
+    write(name, table)
+    read = step("csv.read", {"path": name})
+    assert read.output.equals(table)
+    assert "Column '=head': the ' that" in read.log and "the header: the ' that" in read.log
+    assert "Column 'name'" not in read.log
+    kept = step("csv.read", {"path": name, "unescape_formulas": False})
+    assert kept.output["'=head"][0] == "'=1+1" and "taken off" not in kept.log
+
+
+@pytest.mark.parametrize("end", ["", "\nSource: the register\n"])
+@pytest.mark.parametrize("row", [10_000, 39_999])
+def test_guard_far_down_a_csv_file_is_taken_off(read, row, end):
+    lines = ["1,amal\n"] * 40_000
+    lines[row] = "1,'@amal\n"
+    assert read("n,who\n" + "".join(lines) + end).output["who"][row] == "@amal"
+
+
+def test_nanoseconds_are_read_and_written_as_json(read, write, tmp_path):
+    written = ["2026-01-01T00:00:00.123456789", "2026-01-01T00:00:01"]
+    write("t.json", read("at\n" + "\n".join(written)).output.with_columns(tags=["a"]))
+    rows = [{"at": at, "tags": ["a"]} for at in written]
+    assert json.loads((tmp_path / "t.json").read_text()) == rows
+
+
+def test_nanoseconds_are_in_a_tables_json_form_and_preview(read):
+    run = read("at\n2026-01-01T00:00:00.123456789").run
+    rows = [{"at": "2026-01-01T00:00:00.123456789"}]
+    assert run.to_json()["output"]["preview"] == rows
+    assert to_json(run.stored_output.peek()) == rows
+
+
 def test_workbook_text_stays_text(write, tmp_path):
     texts = [*FORMULAS, "00123", "https://example.com", "<r><t>x</t></r>"]
     write("t.xlsx", pl.DataFrame({"=head": texts}))

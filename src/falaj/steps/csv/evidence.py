@@ -56,6 +56,7 @@ class Evidence:
         """A value for each mark or order that could be read either way."""
         self.has_values = self.has_gaps = False
         self.needs_cleaning = False
+        self.has_formula_guards = False
         self.misfit: str | None = None
         """The value that ruled out the last reading, if the column did not look like text."""
 

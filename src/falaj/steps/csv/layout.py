@@ -9,6 +9,7 @@ from pathlib import Path
 from falaj.contract.context import Log
 from falaj.contract.errors import PermanentError
 from falaj.steps.csv import CsvSettings
+from falaj.steps.csv.formula_guard import removal_note, unguarded_heading
 from falaj.steps.csv.header import column_names, first_of_table, head_of, log_titles, require_names
 from falaj.steps.csv.records import Dialect, Record, read_records
 
@@ -56,6 +57,9 @@ def find_layout(
         require_names(first, head, f"{name}, line")
     has_header = settings.header is not False
     written = first.cells if has_header else [None] * len(first.cells)
+    if settings.unescape_formulas and (bare := list(map(unguarded_heading, written))) != written:
+        log(removal_note(f"{name}, the header"))
+        written = bare
     columns = column_names(written, name, log)
     unnamed = frozenset(
         column for column, cell in zip(columns, written, strict=True) if has_header and not cell

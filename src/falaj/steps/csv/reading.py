@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -19,6 +19,7 @@ from falaj.steps.csv.conversion import (
 )
 from falaj.steps.csv.dialect import detect_dialect
 from falaj.steps.csv.evidence import Evidence
+from falaj.steps.csv.formula_guard import removal_note, unguarded
 from falaj.steps.csv.layout import Layout, find_layout
 from falaj.steps.csv.notes import MAX_NOTES, may_be_note, warn_of_totals
 from falaj.steps.csv.records import Record
@@ -107,7 +108,7 @@ def _convert(
     plans = {}
     for delimiter, group in groups.items():
         columns = _surveyed(group, settings, ctx, every_value)
-        plans[delimiter] = _plan(columns, group, log)
+        plans[delimiter] = _plan(columns, group, settings, log)
     labels = distinct_names([part.layout.name for part in parts])
     frames = {
         label: _converted(part, plans[part.layout.dialect.delimiter])
@@ -161,7 +162,9 @@ def _survey_part(
         survey(part.body, columns, every_value, with_start=False)
 
 
-def _plan(columns: dict[str, Evidence], parts: Sequence[_Part], log: Log) -> dict[str, Conversion]:
+def _plan(
+    columns: dict[str, Evidence], parts: Sequence[_Part], settings: CsvSettings, log: Log
+) -> dict[str, Conversion]:
     """Each column's conversion. One with no name and no values is a trailing delimiter's."""
     unnamed = {name for part in parts for name in part.layout.unnamed}
     # Programs that write decimal commas put something else between fields.
@@ -173,6 +176,10 @@ def _plan(columns: dict[str, Evidence], parts: Sequence[_Part], log: Log) -> dic
         for at, (name, column) in enumerate(columns.items())
         if column.has_values or name not in unnamed
     }
+    for name, how in plan.items():
+        if settings.unescape_formulas and columns[name].has_formula_guards and how.shown == "text":
+            plan[name] = replace(how, expression=unguarded(how.expression))
+            log(removal_note(f"Column {name!r}"))
     log("Columns: " + ", ".join(f"{name} {how.shown}" for name, how in plan.items()) + ".")
     return plan
 

@@ -16,6 +16,7 @@ from typing import BinaryIO
 import polars as pl
 
 from falaj.steps.csv.evidence import ROWS_TO_JUDGE, Evidence
+from falaj.steps.csv.formula_guard import has_guard, may_have_guard
 from falaj.steps.csv.records import MAX_RECORD_CHARACTERS
 from falaj.steps.csv.regular_start import parse_block
 from falaj.steps.csv.row_patterns import Body, Rows, known_rows, regular_rows
@@ -76,6 +77,24 @@ def _surveyed_blocks(
     blocks: Iterator[bytes], body: Body, columns: list[Evidence], every_value: bool
 ) -> Iterator[tuple[bytes, bool]]:
     """Each block once the columns know it, and whether they had to learn it."""
+    for block, was_new in _typed_blocks(blocks, body, columns, every_value):
+        yield block, _learn_guards(block, body, columns) or was_new
+
+
+def _learn_guards(block: bytes, body: Body, columns: list[Evidence]) -> bool:
+    """Whether it shows the first formula guard of any column."""
+    if not may_have_guard(block, body.delimiter):
+        return False
+    is_new = False
+    for column, values in zip(columns, _cells(block, body), strict=True):
+        if not (column.readings or column.has_formula_guards) and has_guard(values):
+            column.has_formula_guards = is_new = True
+    return is_new
+
+
+def _typed_blocks(
+    blocks: Iterator[bytes], body: Body, columns: list[Evidence], every_value: bool
+) -> Iterator[tuple[bytes, bool]]:
     for block in blocks:
         if every_value or not _glance(block, body, columns):
             _learn(block, body, columns)

@@ -18,8 +18,9 @@ from falaj.steps.sql.spellings import (
     is_number,
     places,
 )
-from falaj.steps.tables.widening import EXACT_IN_FLOAT
-from falaj.steps.writing.text_forms import as_text, clock_text
+from falaj.steps.writing.text_forms import as_text
+from falaj.values.clock_text import clock_text
+from falaj.values.numbers import EXACT_IN_FLOAT
 
 _NUMBERS = ("integer", "float", "decimal")
 

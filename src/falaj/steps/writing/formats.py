@@ -13,6 +13,7 @@ import polars as pl
 
 from falaj.contract.context import Context
 from falaj.contract.errors import PermanentError
+from falaj.steps.csv.formula_guard import NEEDS_GUARD, guarded
 from falaj.steps.tables.frames import (
     columns_of,
     first_line,
@@ -23,13 +24,13 @@ from falaj.steps.tables.frames import (
 )
 from falaj.steps.writing import WriteSettings
 from falaj.steps.writing.atomic import replace_file
-from falaj.steps.writing.text_forms import as_text, batches, clock_text, dumps, is_plain
+from falaj.steps.writing.text_forms import as_text, batches, dumps, is_plain
+from falaj.values.clock_text import clock_text
+from falaj.values.json_form import rows_for_json
 from falaj.values.table import Table
 
 Writer = Callable[[BinaryIO], object]
 
-_FORMULA = r"^[\t\r]|^\s*[=+\-@]"
-_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _BAD_PATH = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
 
@@ -81,8 +82,8 @@ def write_csv(frame: pl.LazyFrame, rows: int, settings: WriteSettings, file: Bin
     if not schema:
         return
     headings = schema.names()
-    if settings.escape_formulas and any(re.search(_FORMULA, name) for name in headings):
-        headings = _escaped(pl.Series(headings)).to_list()
+    if settings.escape_formulas and any(re.search(NEEDS_GUARD, name) for name in headings):
+        headings = guarded(pl.Series(headings)).to_list()
     held = held_if_small(frame, rows)
     columns = []
     for at, (dtype, heading) in enumerate(zip(schema.dtypes(), headings, strict=True)):
@@ -102,18 +103,11 @@ def _may_be_formula(frame: pl.LazyFrame | pl.DataFrame, at: int) -> bool:
     if isinstance(frame, pl.LazyFrame) or (text := frame.to_series(at)).dtype != pl.String:
         return True
     all_start_with_letters = str(text.min()) >= "A" and str(text.max()) < "~"
-    return not all_start_with_letters and text.str.contains(_FORMULA).any()
+    return not all_start_with_letters and text.str.contains(NEEDS_GUARD).any()
 
 
 def _never_a_formula(text: pl.Expr) -> pl.Expr:
-    return text.map_batches(_escaped, return_dtype=pl.String, is_elementwise=True)
-
-
-def _escaped(text: pl.Series) -> pl.Series:
-    risky = text.str.contains(_FORMULA)
-    if not risky.any():
-        return text
-    return ("'" + text).zip_with(risky & ~text.str.contains(_NUMBER), text)
+    return text.map_batches(guarded, return_dtype=pl.String, is_elementwise=True)
 
 
 def write_json(value: Any, as_lines: bool, file: BinaryIO) -> None:
@@ -158,7 +152,7 @@ def _write_json_lines(frame: pl.LazyFrame | pl.DataFrame, file: Any) -> None:
         spelled.sink_ndjson(file)
         return
     for batch in batches(frame.lazy()):
-        file.write("".join(f"{dumps(row)}\n" for row in batch.iter_rows(named=True)).encode())
+        file.write("".join(f"{dumps(row)}\n" for row in rows_for_json(batch)).encode())
 
 
 def _spelled_for_polars(frame: pl.LazyFrame | pl.DataFrame) -> pl.LazyFrame | None:

@@ -25,17 +25,6 @@ def is_plain(dtype: pl.DataType) -> bool:
     return not (dtype.is_nested() or dtype in (pl.Binary, pl.Duration))
 
 
-def clock_text(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """ISO 8601 for a column of times, with a fraction only where there is one."""
-    zoned = getattr(dtype, "time_zone", None) is not None
-    start = "%H:%M:%S" if dtype == pl.Time else "%Y-%m-%dT%H:%M:%S"
-    text = values.dt.to_string(start + "%.f" + ("%:z" if zoned else ""))
-    fraction = values.dt.nanosecond()
-    in_milliseconds = (fraction != 0) & (fraction % 1_000_000 == 0)
-    text = pl.when(in_milliseconds).then(text.str.replace(r"\.\d{3}", "${0}000")).otherwise(text)
-    return text.str.replace("+00:00", "Z", literal=True) if zoned else text
-
-
 def as_text(values: pl.Expr) -> pl.Expr:
     """Lists and structs as JSON, durations in ISO 8601 and bytes in base64."""
     return values.map_batches(_texts, return_dtype=pl.String, is_elementwise=True)

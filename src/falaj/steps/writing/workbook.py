@@ -18,7 +18,8 @@ from falaj.contract.context import Context
 from falaj.contract.errors import PermanentError
 from falaj.steps.tables.frames import columns_of, frame_of, is_table
 from falaj.steps.writing import WriteSettings
-from falaj.steps.writing.text_forms import as_text, batches, clock_text, is_plain
+from falaj.steps.writing.text_forms import as_text, batches, is_plain
+from falaj.values.clock_text import clock_text
 from falaj.values.json_form import to_json
 
 MAX_ROWS = 1_048_576 - 1  # The header takes one.
