@@ -4,7 +4,7 @@ import pytest
 
 from falaj import RefusedError
 from tests.support.steps import call, document, for_each, value
-from tests.workflows.kit import ended, settled, signal
+from tests.workflows.kit import child, ended, settled, signal
 
 
 def order(calls, **last):
@@ -113,3 +113,57 @@ def test_dry_run_neither_undoes_a_real_step_nor_keeps_it(engine, calls):
 
     engine.cancel(old)
     assert calls == ["charge", "charge.compensate"]
+
+
+@pytest.mark.parametrize("undoer", [0, 1])
+def test_rerun_asks_before_it_repeats_a_step_whose_compensation_failed(engine, calls, undoer):
+    calls.broken.add("charge.compensate")
+    runs = [old := engine.run(order(calls)), engine.rerun(old)]
+    engine.cancel(runs[1 - undoer])
+    engine.cancel(runs[undoer])
+
+    [wait] = engine.rerun(old).waiting_for
+
+    assert "its compensation failed" in wait.message
+    assert calls == ["charge", "charge.compensate"]
+
+
+def test_block_that_is_shared_in_part_says_what_is_left(engine):
+    def steps(items):
+        each = for_each(items, {"book": value("{{ item }}")}, compensate=value())
+        return document({"each": each, "ship": signal(needs="each")})
+
+    old = engine.run(steps([1, 2]))
+    engine.rerun(old, pipeline=steps([2, 3]))
+
+    assert "part of it, so undo the rest by hand" in engine.cancel(old).steps["each"].reason
+
+
+def test_rerun_is_not_pruned_while_a_run_that_shares_its_steps_may_undo_them(open_engine, calls):
+    engine = open_engine()
+    old = engine.run(order(calls))
+    engine.signal(engine.rerun(old), "go")
+
+    assert engine.prune(older_than="0s").runs == 0
+    engine.cancel(old)
+    assert (engine.prune(older_than="0s").runs, calls) == (2, ["charge"])
+
+
+def test_parent_tells_of_a_compensation_that_failed_in_its_child(engine, calls):
+    calls.broken.add("charge.compensate")
+    run = engine.cancel(engine.run(document({"order": child(order(calls))})))
+
+    [line] = [line for line in engine.logs(run) if line.level == "warning"]
+    assert line.step == "order" and line.text.endswith(f"{run.steps['order'].child}: charge.")
+
+
+@pytest.mark.parametrize(("booked", "shared"), [("A", "relies on it"), ("B", "part of it")])
+def test_child_run_is_shared_in_part_if_it_gave_another_output(engine, booked, shared):
+    def steps(room):
+        booking = child(document({"book": value(room)}), compensate=value())
+        return document({"booking": booking, "ship": signal(needs="booking")})
+
+    old = engine.run(steps("A"))
+    engine.rerun(old, pipeline=steps(booked))
+
+    assert shared in engine.cancel(old).steps["booking"].reason

@@ -41,6 +41,25 @@ def test_runs_take_turns(open_engine, reading, calls):
     assert (len(engine.output(ended(engine, second), "new")), calls) == (0, ["save"])
 
 
+def test_rerun_of_a_failed_run_takes_its_turn(open_engine, reading, calls):
+    engine = open_engine()
+    calls.broken.add("save")
+    rerun = engine.rerun(engine.run(reading()), pipeline=reading(go=signal()))
+
+    assert (rerun.status, engine.wait(engine.start(reading())).status) == ("waiting", "queued")
+
+
+def test_run_at_a_breakpoint_gives_up_its_turn_and_waits_for_another(open_engine, reading, calls):
+    engine = open_engine()
+    paused = engine.run(reading(), breaks=["save"])
+    other = engine.run(reading(go=signal()))
+    assert (other.status, engine.resume(paused).status) == ("waiting", "queued")
+
+    engine.signal(other, "go")
+
+    assert (ended(engine, paused).error.type, calls) == ("AlreadyHandled", ["save"])
+
+
 def test_retry_is_refused_until_it_is_told_to_repeat(engine, overtaken, calls):
     with pytest.raises(RefusedError, match="since handled 2 of the items that 'new' gave"):
         engine.retry(overtaken)
@@ -56,7 +75,7 @@ def test_rerun_reads_again_what_is_still_new(engine, overtaken, calls):
     assert (rerun.status, calls) == ("completed", [])
 
 
-def test_run_at_a_breakpoint_holds_nothing_up_and_is_not_resumed_once_overtaken(engine, reading):
+def test_run_at_a_breakpoint_is_not_resumed_once_overtaken(engine, reading):
     paused = engine.run(reading(), breaks=["save"])
     assert engine.rerun(paused).status == "completed"
 
@@ -66,9 +85,8 @@ def test_run_at_a_breakpoint_holds_nothing_up_and_is_not_resumed_once_overtaken(
 
 def test_worker_stops_a_run_that_was_overtaken_while_it_was_at_rest(open_engine, reading, calls):
     engine = open_engine()
-    waiting = engine.run(reading(go=signal()), breaks=["go"])
-    engine.resume(waiting)
-    engine.run(reading())
+    waiting = engine.run(reading(go=signal()))
+    assert engine.rerun(waiting, pipeline=reading()).status == "completed"
     engine.close()
 
     run = open_engine().signal(waiting.id, "go")

@@ -170,6 +170,11 @@ class Graph(msgspec.Struct, frozen=True, eq=False):
     announces: bool
     """It has a step that makes an event: an `emit` or an approval."""
 
+    @property
+    def takes_turns(self) -> bool:
+        """Two of its runs at once would be given the same new items."""
+        return self.reads_only_new and not self.concurrency
+
     def every_step(self) -> Iterator[Step]:
         """With nested steps, compensations and endings."""
         for body in (self.body, *self.endings.values()):

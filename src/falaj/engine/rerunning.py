@@ -70,6 +70,8 @@ async def rerun(backend: Backend, old: Loaded, asked: Rerun) -> Run:
     occasion = await asyncio.to_thread(starting.occasion_of, backend, old)
     new = await starting.draft(backend, version, inputs, options, occasion)
     new.row.rerun_of = old.row.number
+    if version.graph.takes_turns and old.row.gate and not (old.row.gated or old.row.ended_at):
+        new.row.gated = False  # It shares the turn of the run that it is to replace.
     try:
         new.entries += await given_entries(backend, new.row, version.graph, outputs, old)
     except Exception:

@@ -109,7 +109,7 @@ def draft_run(
         ):
             raise InputError(f"The input {name!r} is the first value of that state key: {fault}")
     row = new_row(id, version, home, now)
-    if graph.concurrency or (graph.reads_only_new and not _is_for_looking(graph, options)):
+    if graph.concurrency or (graph.takes_turns and not options.dry_run):
         _put_behind_gate(row, graph, inputs, options)
     if protect:
         encoded = protect(encoded)
@@ -132,14 +132,6 @@ def _encoded(subject: str, value: Any, blobs: Blobs, id: str) -> Encoded:
         return encode(value, blobs, id)
     except UnstorableError as error:
         raise InputError(f"{subject} cannot be kept. {error}") from None
-
-
-def _is_for_looking(graph: Graph, options: Options) -> bool:
-    """Other runs with `only_new` take turns, since two at once would be given the same items."""
-    has_breakpoints = options.breaks or any(step.breakpoint for step in graph.body.walk())
-    return bool(
-        options.dry_run or options.rerun_of or (has_breakpoints and not options.is_unattended)
-    )
 
 
 def _put_behind_gate(row: RunRow, graph: Graph, inputs: dict[str, Any], options: Options) -> None:

@@ -23,6 +23,11 @@ def was_undone(node: Node) -> bool:
     return any(outer.extras and outer.extras.is_undone for outer in node.lineage())
 
 
+def may_still_stand(node: Node) -> bool:
+    """Its compensation was tried, and failed."""
+    return any(outer.extras and outer.extras.undoing_failed for outer in node.lineage())
+
+
 def is_undoing(state: RunState) -> bool:
     outcome = state.outcome
     return outcome == "cancelled" or (outcome == "failed" and state.graph.compensate_on_failure)

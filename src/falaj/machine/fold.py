@@ -146,6 +146,8 @@ def _failed(state: RunState, entry: e.Failed) -> None:
         return
     node.status, node.ended_at, node.unknown = "failed", entry.at, entry.unknown
     scope.active -= 1
+    if scope.undoes:
+        scope.undoes.more.undoing_failed = True
     if entry.unknown and not scope.is_aside:
         # No handler may carry on as if the effect had not happened.
         scopes.stop(state, "failed", entry.error, overrules=state.outcome == "completed")

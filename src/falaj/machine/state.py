@@ -46,6 +46,7 @@ class Extras:
     cost: Cost = field(default_factory=Cost)
     is_undone: bool = False
     """Its compensation has begun."""
+    undoing_failed: bool = False
 
 
 @dataclass(slots=True, eq=False, repr=False)

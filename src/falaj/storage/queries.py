@@ -114,12 +114,24 @@ REQUEUE_ORPHANS = f"""
     UPDATE falaj_runs SET status = 'queued', worker = NULL, blocked = FALSE, claim = claim + 1
     WHERE number IN ({_ORPHANS} FOR UPDATE SKIP LOCKED)"""
 
-_IS_PRUNABLE = """ended_at IS NOT NULL AND NOT pruned AND NOT EXISTS (
+_FAMILY = """
+    WITH RECURSIVE line (member, earlier) AS (
+        SELECT own.number, own.rerun_of FROM falaj_runs AS own WHERE own.number = {of}
+        UNION SELECT up.number, up.rerun_of FROM falaj_runs AS up JOIN line ON up.number = earlier
+    ), family (member, reached, ended) AS (
+        SELECT top.number, top.sequence, top.ended_at FROM falaj_runs AS top
+        WHERE top.number = (SELECT min(member) FROM line)
+        UNION SELECT down.number, down.sequence, down.ended_at
+        FROM falaj_runs AS down JOIN family ON down.rerun_of = member)"""
+# An unfinished run of a rerun's family must still see which steps the rerun relies on.
+_IS_PRUNABLE = f"""ended_at IS NOT NULL AND NOT pruned AND NOT EXISTS (
     SELECT 1 FROM falaj_runs AS rerun WHERE rerun.rerun_of = falaj_runs.number)
     AND NOT EXISTS (SELECT 1 FROM falaj_watches WHERE watched = falaj_runs.number)
     AND NOT EXISTS (
         SELECT 1 FROM falaj_runs AS above
-        WHERE above.number = falaj_runs.parent AND NOT above.pruned)"""
+        WHERE above.number = falaj_runs.parent AND NOT above.pruned)
+    AND (rerun_of IS NULL OR NOT EXISTS (
+        {_FAMILY.format(of="falaj_runs.number")} SELECT 1 FROM family WHERE ended IS NULL))"""
 EXPIRED_RUNS = f"""
     SELECT number FROM falaj_runs WHERE ended_at + retention <= $1 AND {_IS_PRUNABLE} LIMIT $2"""
 OLD_RUNS = f"""
@@ -166,12 +178,5 @@ PUT_SETTING = """
     VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (workspace, environment, kind, name)
     DO UPDATE SET value = excluded.value, revision = excluded.revision"""
 DELETE_SETTING = f"DELETE FROM falaj_settings WHERE {_ONE_KIND} AND name = $4 RETURNING name"
-
-RERUN_FAMILY = """
-    WITH RECURSIVE line (member, earlier) AS (
-        SELECT number, rerun_of FROM falaj_runs WHERE number = $1
-        UNION SELECT number, rerun_of FROM falaj_runs JOIN line ON number = earlier
-    ), family (member, reached) AS (
-        SELECT number, sequence FROM falaj_runs WHERE number = (SELECT min(member) FROM line)
-        UNION SELECT number, sequence FROM falaj_runs JOIN family ON rerun_of = member)
-    SELECT member, reached FROM family ORDER BY member DESC"""
+RERUN_FAMILY = f"""
+    {_FAMILY.format(of="$1")} SELECT member, reached FROM family ORDER BY member DESC"""

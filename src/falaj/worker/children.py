@@ -13,6 +13,7 @@ from falaj.contract.results import StepError
 from falaj.definition.document import Record
 from falaj.launch.new_run import Home
 from falaj.machine import entries as e
+from falaj.machine.ending import may_still_stand
 from falaj.machine.sources import NULL, stored_within
 from falaj.machine.state import Node
 from falaj.storage.database import until_available
@@ -44,6 +45,17 @@ class Children:
         if row.parent == self._run.row.number:
             state = (await self.load(row)).state
             self._run.record(e.Used(self._run.now(), path, state.cost, state.usage, row.id))
+            if left := [
+                aside.undoes.path
+                for aside in state.asides
+                if aside.undoes and may_still_stand(aside.undoes)
+            ]:
+                self._warn(row.id, f"NOT UNDONE in the child run {row.id}: {', '.join(left[:10])}.")
+
+    def _warn(self, child: str, text: str) -> None:
+        for node in self._run.state.nodes.values():
+            if node.extras and node.extras.child == child:
+                self._run.log_for(node, "warning", text)
 
     async def outputs(self, ids: Collection[str]) -> tuple[list[Any], Record]:
         """The true values, and how private the most private of them is."""

@@ -125,6 +125,10 @@ class Journal:
             part.blocked, part.gate = standing.blocked, row.gate
             part.delivered, part.watches = state.delivered, state.has_awaited_runs
             part.cursors = state.cursors
+            # Someone may never come back to a breakpoint, so the run gives up its turn.
+            part.gated = bool(row.gate and state.holds and state.graph.takes_turns) and (
+                standing.status == "paused"
+            )
             part.consumed, self.consumed = self.consumed, []
         self.is_closed, self._sent = standing.releases, (part, actions)
         return part

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 from falaj.contract.errors import NotFoundError
 from falaj.machine.ending import has_steps_to_undo, is_undoing, was_undone
+from falaj.machine.entries import Reused
 from falaj.machine.state import Node, RunState
 from falaj.storage.database import until_available
 from falaj.storage.rows import RunRow
@@ -21,15 +22,13 @@ _Work = tuple[str, float, str]
 
 def _work_in(node: Node, run_id: str) -> Iterator[_Work]:
     step, result = node.step, node.result
-    if result and step.type and step.type.starts_runs:  # Its child is a rerun of the other's.
+    if result and step.type and step.type.starts_runs:
+        # Its child is a rerun of the other's, so they share something, and all if they end alike.
         yield "", 0, node.path
-    elif result:
-        origin = result.reused
-        yield (
-            (origin.run, origin.computed_at, step.name)
-            if origin
-            else (run_id, result.at, step.name)
-        )
+        yield "", 1, repr((node.path, result.output and result.output.inline))
+    elif result and step.kind in ("task", "wait"):
+        origin = result.reused or Reused(run_id, result.at)
+        yield origin.run, origin.computed_at, step.name
     for item in node.block.items if node.block else ():
         for inner in item.nodes:
             yield from _work_in(inner, run_id)
@@ -84,11 +83,11 @@ class Kin:
         return [other for other in self._known.values() if not other.state.options.dry_run]
 
     async def undoer_of(self, nodes: list[Node], run_id: str) -> tuple[Node, str] | None:
-        """The first of a run's steps that another has undone or is undoing, and which."""
+        """The first of a run's steps that another has undone or is undoing, as that run has it."""
         for other in await self._relatives():
             for node in nodes:
-                if any(map(other.undoes, other.sharing(node, run_id))):
-                    return node, other.row.id
+                if undone := next(filter(other.undoes, other.sharing(node, run_id)), None):
+                    return undone, other.row.id
         return None
 
     async def has_completed_with(self, node: Node, run_id: str) -> bool:
@@ -101,7 +100,7 @@ class Kin:
         here = {other.row.id for other in relatives if not other.state.is_imported}
         for node in state.to_undo:
             origin = node.result.reused if node.result else None
-            reasons = (self._claim(other, other.sharing(node, state.id)) for other in relatives)
+            reasons = (self._claim(other, node, state.id) for other in relatives)
             if origin and (state.options.dry_run or origin.run not in here):
                 spared[node.path] = f"it belongs to run {origin.run}"
             elif reason := next(filter(None, reasons), None):
@@ -118,11 +117,15 @@ class Kin:
                 return relatives
             await asyncio.sleep(0.02)
 
-    def _claim(self, other: _Relative, shared: list[Node]) -> str | None:
-        if shared and other.state.outcome in (None, "completed"):
-            return f"run {other.row.id} relies on it"
+    def _claim(self, other: _Relative, node: Node, run_id: str) -> str | None:
+        shared = other.sharing(node, run_id)
         # If neither has yet decided, the later run undoes it.
         is_first = other.state.has_recalled or other.row.number > self._row.number
-        if any(was_undone(node) or (is_first and other.undoes(node)) for node in shared):
-            return f"it is left to run {other.row.id}"
-        return None
+        if shared and other.state.outcome in (None, "completed"):
+            claim = f"run {other.row.id} relies on"
+        elif any(was_undone(own) or (is_first and other.undoes(own)) for own in shared):
+            claim = f"run {other.row.id} undoes"
+        else:
+            return None
+        is_whole = len(shared) == len(list(_work_in(node, run_id)))
+        return f"{claim} it" if is_whole else f"{claim} part of it, so undo the rest by hand"

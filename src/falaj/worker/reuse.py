@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from falaj.definition.graph import Step
 from falaj.machine import entries as e
 from falaj.machine.edges import data_of
-from falaj.machine.ending import was_undone
+from falaj.machine.ending import may_still_stand, was_undone
 from falaj.machine.naming import is_rewound, may_repeat
 from falaj.machine.state import Node
 from falaj.storage.blobs import BlobStore
@@ -44,7 +44,7 @@ def is_missing(stored: Stored, blobs: BlobStore) -> bool:
 
 def may_have_happened(node: Node) -> bool:
     if node.result:
-        return node.result.instead != "dry_run" and not was_undone(node)
+        return node.result.instead != "dry_run" and (may_still_stand(node) or not was_undone(node))
     # A step that kept a checkpoint did part of its work, and only a retry goes on from there.
     is_begun = node.extras is not None and node.extras.checkpoint is not None
     return node.unknown or node.status == "running" or is_begun
@@ -92,7 +92,8 @@ class Reuse:
         async for past in self._precedents.chain():
             old = None if node.scope.is_aside else await self._counterpart(past, node)
             if old and old.more.child:
-                return None if await self._is_undone(node, past, old) else old.more.child
+                undone = await self._as_undone(node, past, old)
+                return None if undone and not may_still_stand(undone) else old.more.child
         return None
 
     async def judge(self, node: Node) -> e.Completed | e.Held | str:
@@ -103,10 +104,12 @@ class Reuse:
             old = await self._counterpart(past, node)
             if old is None or not (may_have_happened(old) or old.attempts or was_undone(old)):
                 continue
-            if await self._is_undone(node, past, old):
-                because = because or "it was undone by a compensation"
-                break
             has_happened = may_have_happened(old)
+            if undone := await self._as_undone(node, past, old):
+                if not may_still_stand(undone):
+                    because = because or "it was undone by a compensation"
+                    break
+                because = because or "its compensation failed"
             if because is None:
                 if old.configured and old.configured.secrets:
                     await run.keeping.load_environment(with_secrets=True)
@@ -146,11 +149,14 @@ class Reuse:
                 return e.Held(run.now(), node.path, question)
         return because or ("it has not run before" if run.row.rerun_of else "")
 
-    async def _is_undone(self, node: Node, past: Past, old: Node) -> bool:
-        """By that run, or by another that shared it."""
+    async def _as_undone(self, node: Node, past: Past, old: Node) -> Node | None:
+        """The old step in the run that compensated it: its own, or another that shared it."""
         if not any(outer.step.compensation for outer in (*old.lineage(), *node.lineage())):
-            return False
-        return was_undone(old) or bool(await self._run.kin.undoer_of([old], past.loaded.row.id))
+            return None
+        if was_undone(old):
+            return old
+        found = await self._run.kin.undoer_of([old], past.loaded.row.id)
+        return found[0] if found else None
 
     async def _lost_items(self, past: Past, old: Node) -> str | None:
         run = self._run
