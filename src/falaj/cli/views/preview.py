@@ -27,7 +27,9 @@ class Preview:
 
     def _of(self, value: Any, width: int) -> list[Text]:
         if isinstance(value, Table):
-            rows = value.head(PREVIEW_ROWS).rows()
+            from falaj.values.clock_text import with_nanoseconds_as_text
+
+            rows = with_nanoseconds_as_text(value.head(PREVIEW_ROWS)).rows()
             return self._table(list(value.columns), rows, value.rows, width)
         if isinstance(value, File):
             return [text(f"{value.name}, {counted(value.size, 'byte')}")]

@@ -13,7 +13,8 @@ from falaj.steps.csv.header import FIGURE
 from falaj.steps.csv.shapes import NO_VALUE
 from falaj.steps.excel import ExcelSettings
 from falaj.steps.excel.cells import CLOCK_DAYS, MOST_CLOCK_DAYS, Kinds, has_values, spelled
-from falaj.steps.tables.widening import EXACT_IN_FLOAT, Column, common_type
+from falaj.steps.tables.widening import Column, common_type
+from falaj.values.numbers import EXACT_IN_FLOAT
 
 _TYPE_NAMES = {pl.String: "text", pl.Null: "empty", pl.Int64: "integer", pl.Float64: "float"}
 

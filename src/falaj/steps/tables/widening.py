@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from falaj.steps.tables.frames import columns_of
-from falaj.values.numbers import EXACT_IN_FLOAT as EXACT_IN_FLOAT
+from falaj.values.numbers import EXACT_IN_FLOAT
 
 _DECIMAL_DIGITS = 38
 _TIME_UNITS = ("ms", "us", "ns")
