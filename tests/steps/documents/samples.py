@@ -30,6 +30,11 @@ def pdf(*pages, locked=False):
             " /Resources << /Font << /F 3 0 R >> >> >>",
             f"<< /Length {len(drawn)} >>\nstream\n{drawn}\nendstream",
         ]
+    return pdf_of(objects, locked)
+
+
+def pdf_of(objects, locked=False):
+    """The first object is the catalog, the fourth the metadata and the fifth any lock."""
     body, index = "%PDF-1.4\n", "0000000000 65535 f \n"
     for number, content in enumerate(objects, start=1):
         index += f"{len(body):010} 00000 n \n"

@@ -15,6 +15,7 @@ from falaj.contract.context import Context
 from falaj.contract.errors import PermanentError
 from falaj.steps.documents.content import Content
 from falaj.steps.documents.pdf_damage import DamageError, require_whole
+from falaj.steps.documents.pdf_forms import filled_fields
 from falaj.steps.files.office import damaged
 from falaj.values.file import File
 
@@ -87,6 +88,7 @@ def _opened(file: File, password: str | None) -> Iterator[tuple[Any, int, dict[s
             raise _explained(file, password, error) from None
     try:
         with _LOCK:
+            document.init_forms()
             facts = len(document), document.get_metadata_dict()
         yield document, *facts
     finally:
@@ -106,7 +108,7 @@ def _explained(file: File, password: str | None, error: Any) -> PermanentError:
 def _page_text(file: File, document: Any, index: int) -> str:
     try:
         with _LOCK, closing(document[index]) as page, closing(page.get_textpage()) as text_page:
-            text: str = text_page.get_text_bounded()
+            text = "\n".join([text_page.get_text_bounded(), *filled_fields(document, page)])
     except pdfium.PdfiumError:
         raise damaged(file, f"page {index + 1} cannot be read") from None
     # PDFium joins lines at a hyphen, but nothing tells whether it belongs to the word.
