@@ -1,8 +1,11 @@
 """What the report at a run's end warns of, and that the commands which it offers work."""
 
+import json
 import re
 import shlex
 from pathlib import Path
+
+from tests.support.http_server import Host
 
 WARNERS = """
 def about_item(ctx, item):
@@ -80,3 +83,20 @@ def test_rerun_behind_the_paused_run_that_it_replaces_is_told_how_to_get_past(fa
     assert offered(queued, "Let that run finish") == ["resume", paused]
     assert falaj(*offered(queued, "Or cancel that run"), "--json").json["id"] == paused
     assert falaj(*offered(queued, "Afterwards")).status == 0
+
+
+def test_overtaken_run_is_offered_its_items_again_or_only_what_is_new(falaj, document):
+    with Host([{"id": 1}]) as host:
+        new = {"uses": "http.request", "with": {"url": host.url, "as": "table", "only_new": True}}
+        each = {"uses": "for_each", "with": {"items": [1]}, "steps": {"new": new}}
+        go = {"uses": "signal", "with": {"name": "go"}, "needs": "each"}
+        first = json.loads(falaj("run", document({"each": each, "go": go}), "--json").out)["id"]
+        assert falaj("rerun", first, "--pipeline", document({"each": each})).status == 0
+
+        failed = falaj("signal", first, "go")
+
+        assert "AlreadyHandled" in failed.err and "Continue with" not in failed.err
+        assert offered(failed, "For what is still new") == ["rerun", first]
+        again = offered(failed, "To handle them again")
+        assert again == ["retry", first, "--repeat", "each.new"]
+        assert falaj(*again).status == 0

@@ -28,6 +28,7 @@ from falaj.cli.views.waits import needs_someone, other_waits, wait_details
 from falaj.cli.views.warned import warning_account
 from falaj.cli.views.words import elapsed, local_time
 from falaj.contract.results import Run, RunSummary
+from falaj.definition.paths import without_indexes
 
 MOST_FAILED_ITEMS = 5
 _EDITS_NEEDED = {"LimitExceeded": "After raising the limit", "StateConflict": "After an edit"}
@@ -136,6 +137,11 @@ def _choices(run: Run) -> dict[str, list[str]]:
         if any(step.undoes for step in run.steps.values()):
             return {"Start again with": ["rerun", run.id]}
         retry = ["retry", run.id]
+        if run.error and run.error.step and run.error.type == "AlreadyHandled":
+            return {
+                "To handle them again": [*retry, "--repeat", without_indexes(run.error.step)],
+                "For what is still new": ["rerun", run.id],
+            }
         unknown = [path for path, step in run.steps.items() if step.outcome_unknown]
         if not unknown:
             return {"After an edit": after_an_edit(run), "Continue with": retry}
