@@ -39,6 +39,16 @@ def test_text_reaches_a_number_however_it_is_typed(send, whatsapp, to):
     assert whatsapp.sent[0]["text"] == {"body": "مرحبا\n*Hello*", "preview_url": False}
 
 
+def test_only_a_message_that_may_not_arrive_is_warned_of(send, engine):
+    def warnings(done):
+        return [line.text for line in engine.logs(done.run.id, "it") if line.level == "warning"]
+
+    [warning] = warnings(send(text="Hello"))
+
+    assert "last 24 hours" in warning
+    assert warnings(send(template="report", language="en")) == []
+
+
 @pytest.mark.parametrize(
     ("settings", "said"),
     [

@@ -33,7 +33,7 @@ async def send_message(settings: MessageSettings, ctx: Context) -> dict[str, Any
     message = {"recipient_type": "individual", "to": settings.to, "type": kind, kind: content}
     sent = await api.send(json_payload(_PRODUCT | message))
     if not settings.template:
-        ctx.log("It is delivered only if the recipient has written in the last 24 hours.")
+        ctx.log.warning("It is delivered only if the recipient has written in the last 24 hours.")
     return {
         "id": sent.get("id"),
         "to": settings.to,
