@@ -128,6 +128,9 @@ class Context(Protocol):
     def conceal(self, secret: str) -> None:
         """Mask a credential that the step has obtained, such as a token, wherever it shows."""
 
+    def masked(self, text: str) -> Awaitable[str]:
+        """The text with a mask for each secret, as a log shows it. Not for sandboxed code."""
+
     def may_split_secret(self, chunk: str) -> bool:
         """Whether a chunk of text must wait for what follows, since each is masked by itself."""
 

@@ -267,6 +267,9 @@ class Invocation:
     def conceal(self, secret: str) -> None:
         self._report(Report("secret", secret))
 
+    def masked(self, text: str) -> Awaitable[str]:
+        return self._recall("mask", "", text)
+
     def may_split_secret(self, chunk: str) -> bool:
         return self.may_go_on is None or self.may_go_on(chunk)
 

@@ -14,9 +14,9 @@ from falaj.storage.rows import RunRow
 if TYPE_CHECKING:
     from falaj.worker.services import Services
 
-Question = Literal["unseen", "cursor", "seal"]
+Question = Literal["unseen", "cursor", "seal", "mask"]
 Recall = Callable[[Question, str, Any], Awaitable[Any]]
-"""Asks about a source. A child process passes the question on to its worker."""
+"""Asks about a source, or to mask text. A child process passes the question on to its worker."""
 
 
 class Memory:

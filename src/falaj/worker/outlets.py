@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,8 @@ class Outlets:
         return self._reports.send(report)
 
     async def recall(self, question: Question, source: str, given: Any) -> Any:
+        if question == "mask":
+            return await asyncio.to_thread(self._run.keeping.masked, given)
         memory = Memory(self._run.services, self._run.row, self._node.step.name, source)
         return await memory.answer(question, given)
 

@@ -40,3 +40,7 @@ def history(rows: int):
 
 def total(table: pl.DataFrame):
     return table.height
+
+
+def link(padding: int, secrets):
+    return "x" * padding + f"?key={secrets['SHOP']}"

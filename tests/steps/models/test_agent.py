@@ -247,9 +247,18 @@ def test_a_sealed_prompt_and_a_secret_argument_are_stored_nowhere_in_the_clear(
     }
 
     assert run_steps(steps).status == "completed"
-    assert model.asked[1].prompt == "private-note" and "secret-branch" in model.asked[1].results[0]
+    assert model.asked[1].prompt == "private-note" and "***" in model.asked[1].results[0]
     stored = stored_bytes(home)
     assert b"private-note" not in stored and b"secret-branch" not in stored
+
+
+@pytest.mark.parametrize("padding", [0, 99_990])
+def test_a_secret_in_a_tools_result_does_not_reach_the_model(agent, model, engine, padding):
+    engine.set_secret("SHOP", 'sk-"hidden"-0123')
+    model.says(use("link", padding=padding), "Done")
+
+    assert agent(tools={"link": {"function": "tests.steps.models.shop:link"}}).output == "Done"
+    assert model.asked[1].results == ["x" * padding + "?key=***"]
 
 
 def test_a_test_replaces_the_whole_agent_or_must_allow_it():

@@ -32,7 +32,7 @@ async def take_turn(ctx: Context) -> dict[str, Any]:
     model, shape = Model(settings, ctx, settings.stream), shape_of(settings, ctx)
     tools = turn["tools"] or catalogue(turn["entries"], turn["mode"], ctx.steps)
     history = [*turn["earlier"], *turn["messages"]]
-    messages = await asyncio.to_thread(lambda: [_message(it, model, ctx) for it in history])
+    messages = [await _message(it, model, ctx) for it in history]
     instructions = instructions_for(settings.instructions, shape)
     question = Question(instructions, messages, shape, offered(tools))
     answer, reply = await ask_durably(model, question, settings.repairs, ctx)
@@ -72,9 +72,10 @@ def _sendable(call: ToolCall) -> ToolCall:
     return ToolCall(call.id, name, msgspec.json.encode(arguments_of(call) or {}).decode())
 
 
-def _message(stored: Mapping[str, Any], model: Model, ctx: Context) -> Message:
+async def _message(stored: Mapping[str, Any], model: Model, ctx: Context) -> Message:
     if stored["role"] == "user":
-        return with_files(stored["text"], stored["files"], model.connection.takes_pdf, ctx)
+        takes_pdf = model.connection.takes_pdf
+        return await asyncio.to_thread(with_files, stored["text"], stored["files"], takes_pdf, ctx)
     if stored["role"] == "assistant":
         return msgspec.convert(stored, Said)
     problem = stored["fault"] or (stored["error"] and stored["error"]["message"])
@@ -83,16 +84,18 @@ def _message(stored: Mapping[str, Any], model: Model, ctx: Context) -> Message:
         problem = f"A person rejected this call, so it was not made.{reason}"
     if stored["error"] and not problem:
         problem = stored["error"]["type"]
-    return ToolResult(stored["id"], _shortened(problem or stored["output"]), bool(problem))
+    return ToolResult(stored["id"], await _shown(problem or stored["output"], ctx), bool(problem))
 
 
-def _shortened(result: Any) -> str:
-    """The model is told of what it does not see."""
+async def _shown(result: Any, ctx: Context) -> str:
+    """Masked before it is cut, which could split a secret. The model is told of any cut."""
     note = ""
     if isinstance(result, Table) and len(result) > MAX_RESULT_ROWS:
         note = f"\n[These are the first {MAX_RESULT_ROWS:,} of {len(result):,} rows.]"
-        result = result[:MAX_RESULT_ROWS]
-    text = as_text(result) or "Done. It gave nothing back."
+        result = await asyncio.to_thread(result.__getitem__, slice(MAX_RESULT_ROWS))
+    text = (
+        await ctx.masked(await asyncio.to_thread(as_text, result)) or "Done. It gave nothing back."
+    )
     if len(text) > MAX_RESULT_CHARACTERS:
         note += f"\n[Cut after {MAX_RESULT_CHARACTERS:,} of {len(text):,} characters.]"
     return text[:MAX_RESULT_CHARACTERS] + note

@@ -16,6 +16,7 @@ from falaj.steps.cancelling import stop_if_cancelled
 from falaj.steps.sql.columns import Column, Kind, shown
 from falaj.steps.sql.databases.base import Result
 from falaj.steps.tables import widening
+from falaj.values.numbers import EXACT_IN_FLOAT
 
 BATCH_BYTES = 8 * 2**20
 BATCH_VALUES = 200_000
@@ -100,7 +101,7 @@ def _inferred(values: list[Any], column: Column) -> tuple[pl.Series, Column]:
     if not types:
         return pl.Series(values, dtype=pl.Null), column
     if types == {int, float}:
-        if all(abs(value) <= widening.EXACT_IN_FLOAT for value in values if type(value) is int):
+        if all(abs(value) <= EXACT_IN_FLOAT for value in values if type(value) is int):
             return pl.Series(values, dtype=pl.Float64), column
     elif len(types) == 1:
         first = next(value for value in values if value is not None)
