@@ -1,5 +1,8 @@
 """Data files that a module reads while it is imported count for a rerun."""
 
+import io
+from types import BuiltinFunctionType
+
 import pytest
 
 from tests.support.steps import call, python
@@ -48,3 +51,4 @@ def test_file_that_was_looked_for_in_vain_counts_once_it_is_there(engine, projec
     project.write({"n.txt": "there"})
 
     assert (first.output, engine.rerun(first).output) == (None, "there")
+    assert isinstance(open, BuiltinFunctionType) and io.open is open

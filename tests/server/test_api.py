@@ -108,7 +108,7 @@ def test_events_are_live_and_resume_after_the_last_one_seen(server, http, clock)
         ("POST", "runs", {"pipeline": YAML, "files": {"../x.py": ""}}, "files"),
         ("POST", "keys", {"role": "root"}, "role"),
         ("POST", "keys", {"role": "admin", "expires": "soon"}, "expires"),
-        ("PUT", "secrets/s", {"value": "\ud800"}, "value"),
+        ("PUT", "secrets/s", {"value": "\ud800"}, "column 12"),
         ("PUT", "drafts/d", {"source": YAML}, "source"),
     ],
 )

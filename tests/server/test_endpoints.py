@@ -39,7 +39,7 @@ def test_endpoint_answers_with_the_run(caller):
         (b"[1]", "JSON object"),
         (b'{"n": 1', "not valid JSON"),
         (b'{"n": 1, "n": 2}', "'n' is repeated"),
-        (b'{"n": "\\ud800"}', "input"),
+        (b'{"n": "\\ud800"}', "column 8"),
         (b"[" * 100_000, "nested too deeply"),
     ],
 )

@@ -1,11 +1,12 @@
 """The data files that a user's module reads while it is imported."""
 
+import builtins
+import io
 import os
-import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from falaj.definition.functions import is_installed
 _CODE = (".py", ".pyc")
 
 _listener: ContextVar[Callable[[Path], None] | None] = ContextVar("listener", default=None)
+_true_open: Callable[..., Any] = open
+_replacing, _importers = threading.Lock(), 0
 
 
 @contextmanager
@@ -26,8 +29,7 @@ def noting_reads(folder: str, note: Callable[[str], None]) -> Iterator[None]:
         if root and file.suffix not in _CODE and not is_installed(file):
             note(file.relative_to(root).as_posix())
 
-    _listen()
-    with _heard_by(consider):
+    with _open_replaced(), _heard_by(consider):
         yield
 
 
@@ -40,15 +42,42 @@ def _heard_by(listener: Callable[[Path], None] | None) -> Iterator[None]:
         _listener.reset(token)
 
 
-@cache
-def _listen() -> None:
-    sys.addaudithook(_on_event)
+class _Open:
+    """Like the built-in, and unlike a function, it is not bound when a class keeps it."""
 
-
-def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and (listener := _listener.get()):
-        path, _, flags = arguments
-        if not isinstance(path, int) and not flags & (os.O_WRONLY | os.O_TRUNC):
+    def __call__(self, file: Any, mode: str = "r", *more: Any, **named: Any) -> Any:
+        if (
+            (listener := _listener.get())
+            and "r" in mode
+            and isinstance(file, str | bytes | os.PathLike)
+        ):
             # The listener opens the file too, and a fault is for the module's own call to raise.
             with _heard_by(None), suppress(OSError, ValueError):
-                listener(Path(os.path.abspath(os.fsdecode(path))))
+                listener(Path(os.path.abspath(os.fsdecode(file))))
+        return _true_open(file, mode, *more, **named)
+
+
+noted_open = _Open()
+
+
+@contextmanager
+def _open_replaced() -> Iterator[None]:
+    """An audit hook could never be removed, and would make `deepcopy` take twice as long."""
+    global _importers
+    with _replacing:
+        _swap(_true_open, noted_open)
+        _importers += 1
+    try:
+        yield
+    finally:
+        with _replacing:
+            _importers -= 1
+            if not _importers:
+                _swap(noted_open, _true_open)
+
+
+def _swap(old: object, new: object) -> None:
+    """Someone else's stand-in, such as a test's, is left alone."""
+    for names in (vars(builtins), vars(io)):
+        if names["open"] is old:
+            names["open"] = new

@@ -29,7 +29,7 @@ from falaj.definition.functions import LOCAL
 from falaj.definition.unpacking import UNPACKED
 from falaj.definition.version import Origin
 from falaj.execution.file_stamps import ABSENT
-from falaj.execution.import_reads import noting_reads
+from falaj.execution.import_reads import noted_open, noting_reads
 from falaj.execution.live_digest import live_digest
 from falaj.execution.source_digest import UNREADABLE, files_reached, source_digest
 from falaj.values.classes import PRIVATE_PACKAGE
@@ -72,7 +72,7 @@ class _Package:
         """For a module's file, those that importing it read, each with its digest."""
         self.reached: dict[str, list[str]] = {}
         self.users: WeakSet[RunCode] = WeakSet()
-        self.builtins = {**vars(builtins), "__import__": self._import_statement}
+        self.builtins = {**vars(builtins), "__import__": self._import_statement, "open": noted_open}
         spec = ModuleSpec(self.name, None, is_package=True)
         spec.submodule_search_locations = list(folders)
         sys.modules[self.name] = module_from_spec(spec)
