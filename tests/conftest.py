@@ -1,7 +1,8 @@
 import gc
 import os
 import shutil
-from contextlib import ExitStack
+import tempfile
+from contextlib import ExitStack, suppress
 
 import asyncpg
 import pytest
@@ -16,6 +17,8 @@ from tests.support.postgres import PostgresServer, find_programs
 from tests.support.programs import program, skip_for_lack
 from tests.support.project import Project
 
+IN_MEMORY = "/dev/shm"
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -24,6 +27,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Tests kill processes but never the machine, so their files need not wait for a disk."""
+    with suppress(OSError):
+        memory = os.statvfs(IN_MEMORY)
+        if memory.f_bavail * memory.f_frsize > 4 << 30 and not memory.f_flag & os.ST_NOEXEC:
+            tempfile.tempdir = os.environ.setdefault("TMPDIR", IN_MEMORY)
 
 
 def pytest_collection():
