@@ -55,7 +55,7 @@ async def resume(
     ]
     if questions:
         raise RefusedError("\n".join(questions))
-    await _refuse_if_overtaken(backend, loaded, names)
+    await _refuse_if_overtaken(backend, loaded, Kin(row, backend.loader), names)
     entries = await _replacements(backend, loaded, names, given)
     was_first = await _queue_again(
         backend, row, [*entries, Resumed(backend.clock.now(), one_step, names)]
@@ -100,7 +100,7 @@ async def retry(
         raise RefusedError(f"A retry would fail the same way. {state.conflict.message}")
     _require_it_can_go_on_here(loaded)
     names, given = step_names(loaded.version, repeat), by_path(state.graph, outputs)
-    await _refuse_if_overtaken(backend, loaded, names)
+    await _refuse_if_overtaken(backend, loaded, kin, names)
     for name in set(names) - {node.step.name for node in readers(state)}:
         named = (node for node in state.nodes.values() if node.is_among((name,)))
         if not any(node.status in ("failed", "cancelled") and not node.handled for node in named):
@@ -120,8 +120,9 @@ async def retry(
         raise RefusedError(f"Run {row.id} has just been retried by someone else, or pruned.")
 
 
-async def _refuse_if_overtaken(backend: Backend, loaded: Loaded, repeat: Collection[str]) -> None:
-    kin = Kin(loaded.row, backend.loader)
+async def _refuse_if_overtaken(
+    backend: Backend, loaded: Loaded, kin: Kin, repeat: Collection[str]
+) -> None:
     if error := await overtaken(loaded.state, backend.store.database, kin, repeat):
         raise RefusedError(error.message)
 

@@ -175,8 +175,9 @@ def with_text(cells: Cells, shown: Mapping[Position, str]) -> Cells:
     height = max(
         [0, *(row for row, _ in shown), *(len(column["text"]) for column in cells.values())]
     )
-    for at in by_column.keys() - cells.keys():
-        cells = dict(sorted((cells | {at: {"text": _nulls("text", height)}}).items()))
+    cells = {
+        at: cells.get(at) or {"text": _nulls("text", height)} for at in sorted({*cells, *by_column})
+    }
     for kind, values in (pair for column in cells.values() for pair in column.items()):
         if len(values) < height:
             values.append(_nulls(kind, height - len(values)))

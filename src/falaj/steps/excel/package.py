@@ -15,7 +15,7 @@ from falaj.steps.excel.areas import Area, parse_area
 from falaj.steps.excel.binary_markup import padded_styles, read_binary_markup, sheet_links
 from falaj.steps.excel.markup import Habits, Markup, read_markup
 from falaj.steps.excel.number_formats import code_pattern
-from falaj.steps.files.office import chunks, verify
+from falaj.steps.files.office import chunks, verify, xml_part
 
 _NEVER_READ = re.compile(
     r"(^|/)(media|pictures|embeddings|docProps|drawings|charts|pivotCache)/|^\[Content_Types]", re.I
@@ -89,7 +89,8 @@ class Package:
         return b"".join(chunks(self._archive, part))
 
     def _parse(self, part: str) -> Element:
-        return fromstring(self.read(part))
+        self._checked.add(part)
+        return xml_part(self._archive, part)
 
     def _related(self, part: str, kind: str) -> dict[str, str]:
         folder, name = posixpath.split(part.replace("\\", "/"))
