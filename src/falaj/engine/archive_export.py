@@ -2,14 +2,13 @@
 
 import asyncio
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from falaj.contract.archives import Exported
-from falaj.contract.errors import NotFoundError, StorageError
+from falaj.contract.errors import StorageError
 from falaj.definition.version import Origin, new_version
 from falaj.engine.archive_file import BLOBS, DOCUMENT, JOURNAL, LOGS, write_archive
 from falaj.engine.archive_values import map_values, public_form
@@ -19,6 +18,7 @@ from falaj.machine.state import Node
 from falaj.storage.blobs import BlobStore
 from falaj.values.location import Location
 from falaj.values.stored import Stored
+from falaj.worker.kin import Kin
 from falaj.worker.loading import Loaded, unpack_logs
 from falaj.worker.reuse import may_have_happened
 
@@ -32,17 +32,13 @@ async def export_run(backend: Backend, loaded: Loaded, file: str | os.PathLike[s
 
 async def _relative_that_went_further(backend: Backend, loaded: Loaded) -> str | None:
     """A run before it, or another rerun, with an effect that the archive would not tell of."""
-    for number in await backend.loader.family(loaded.row.number):
-        with suppress(NotFoundError):  # It has just been pruned.
-            other = (
-                loaded if number == loaded.row.number else await backend.loader.load_number(number)
-            )
-            for node in other.state.nodes.values() if other is not loaded else ():
-                own = loaded.state.nodes.get(node.path)
-                # Items may have moved, so one that was done again is taken for another.
-                is_same = own and (node.scope.owner is None or (own.result and own.result.reused))
-                if _had_effect(node) and not (own and is_same and _had_effect(own)):
-                    return other.row.id
+    for other in await Kin(loaded.row.number, backend.loader).runs():
+        for node in other.state.nodes.values():
+            own = loaded.state.nodes.get(node.path)
+            # Items may have moved, so one that was done again is taken for another.
+            is_same = own and (node.scope.owner is None or (own.result and own.result.reused))
+            if _had_effect(node) and not (own and is_same and _had_effect(own)):
+                return other.row.id
     return None
 
 

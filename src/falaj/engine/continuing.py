@@ -55,7 +55,7 @@ async def resume(
     ]
     if questions:
         raise RefusedError("\n".join(questions))
-    await _refuse_if_overtaken(backend, loaded, Kin(row, backend.loader), names)
+    await _refuse_if_overtaken(backend, loaded, names)
     entries = await _replacements(backend, loaded, names, given)
     was_first = await _queue_again(
         backend, row, [*entries, Resumed(backend.clock.now(), one_step, names)]
@@ -90,7 +90,7 @@ async def retry(
         raise RefusedError(
             f"Run {row.id} has undone its steps, so it cannot go on. Use `falaj rerun {row.id}`."
         )
-    kin = Kin(row, backend.loader)
+    kin = Kin(row.number, backend.loader)
     if state.to_undo and (undone := await kin.undoer_of(state.to_undo, row.id)):
         raise RefusedError(
             f"Run {undone[1]} has undone {undone[0].path!r}, which it shared with this run. "
@@ -100,7 +100,7 @@ async def retry(
         raise RefusedError(f"A retry would fail the same way. {state.conflict.message}")
     _require_it_can_go_on_here(loaded)
     names, given = step_names(loaded.version, repeat), by_path(state.graph, outputs)
-    await _refuse_if_overtaken(backend, loaded, kin, names)
+    await _refuse_if_overtaken(backend, loaded, names)
     for name in set(names) - {node.step.name for node in readers(state)}:
         named = (node for node in state.nodes.values() if node.is_among((name,)))
         if not any(node.status in ("failed", "cancelled") and not node.handled for node in named):
@@ -120,9 +120,8 @@ async def retry(
         raise RefusedError(f"Run {row.id} has just been retried by someone else, or pruned.")
 
 
-async def _refuse_if_overtaken(
-    backend: Backend, loaded: Loaded, kin: Kin, repeat: Collection[str]
-) -> None:
+async def _refuse_if_overtaken(backend: Backend, loaded: Loaded, repeat: Collection[str]) -> None:
+    kin = Kin(loaded.state.holder or loaded.row.number, backend.loader)
     if error := await overtaken(loaded.state, backend.store.database, kin, repeat):
         raise RefusedError(error.message)
 

@@ -32,6 +32,8 @@ class Ancestry(_Part, frozen=True):
     """The concurrency limits in which a run above this one holds a place."""
     first_try: str | None = None
     """The child that this one continues, whose idempotency keys it keeps."""
+    holder: int | None = None
+    """The run at the top of those that wait for this one's output, and so for its new items."""
 
 
 class Options(_Part, frozen=True):

@@ -2,7 +2,7 @@
 
 from falaj.contract.errors import StorageError
 
-CURRENT = "0001"
+CURRENT = "0002"
 """The newest revision in `migrations/versions`."""
 
 

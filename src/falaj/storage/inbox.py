@@ -86,8 +86,9 @@ async def follow_up(connection: Connection, landed: Sequence[Append], gates: set
     if consumed := [id for part in landed for id in part.consumed]:
         await connection.rows(_DELETE_READ, consumed)
         await connection.rows(_EMPTY_READ, consumed)
-    if delivered := [digest for part in landed for digest in part.delivered]:
-        await note_delivered(connection, delivered)
+    for holder in {part.holder for part in landed if part.delivered}:
+        digests = {digest for part in landed if part.holder == holder for digest in part.delivered}
+        await note_delivered(connection, digests, holder)
     await move_cursors(connection, dict(cursor for part in landed for cursor in part.cursors))
     resting = [part.run for part in landed if part.status in ("waiting", "paused")]
     if ended := [part.run for part in landed if part.ended_at is not None]:

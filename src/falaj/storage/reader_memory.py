@@ -5,10 +5,15 @@ from hashlib import blake2b
 
 from falaj.storage.database import Connection, Database
 
-_KNOWN = "SELECT digest FROM falaj_delivered WHERE digest = ANY($1)"
+# A holder that completes clears its mark. One that has ended without doing so holds nothing.
+_KNOWN = """
+    SELECT digest, holder FROM falaj_delivered WHERE digest = ANY($1) AND (holder IS NULL
+        OR EXISTS (SELECT 1 FROM falaj_runs WHERE number = holder AND ended_at IS NULL))"""
 _ADD = """
-    INSERT INTO falaj_delivered (digest) SELECT value FROM unnest($1::text[]) AS value WHERE TRUE
-    ORDER BY value ON CONFLICT DO NOTHING"""
+    INSERT INTO falaj_delivered (digest, holder)
+    SELECT value, CAST($2 AS BIGINT) FROM unnest($1::text[]) AS value WHERE TRUE ORDER BY value
+    ON CONFLICT (digest) DO UPDATE SET holder = excluded.holder
+    WHERE falaj_delivered.holder IS NOT NULL"""
 _CURSOR = "SELECT sealed FROM falaj_cursors WHERE digest = $1"
 _MOVE = """
     INSERT INTO falaj_cursors (digest, sealed) VALUES ($1, $2)
@@ -19,12 +24,13 @@ def delivery_digest(reader: Sequence[str], id: str) -> str:
     return blake2b(ascii((*reader, id)).encode(), digest_size=16).hexdigest()
 
 
-async def delivered_among(database: Database, digests: list[str]) -> set[str]:
-    return {row[0] for row in await database.read(lambda c: c.rows(_KNOWN, digests))}
+async def delivered_among(database: Database, digests: list[str]) -> dict[str, int | None]:
+    """Each with the unfinished run that holds it, or None if it has been handled for good."""
+    return {row[0]: row[1] for row in await database.read(lambda c: c.rows(_KNOWN, digests))}
 
 
-async def note_delivered(connection: Connection, digests: list[str]) -> None:
-    await connection.rows(_ADD, digests)
+async def note_delivered(connection: Connection, digests: set[str], holder: int | None) -> None:
+    await connection.rows(_ADD, list(digests), holder)
 
 
 async def cursor_of(database: Database, digest: str) -> str | None:

@@ -110,7 +110,8 @@ class Append(msgspec.Struct, eq=False):
     """What its readers need never deliver again, now that it has completed."""
     cursors: Sequence[tuple[str, str]] = ()
     """Where they go on from."""
-
+    holder: int | None = None
+    """The run above it that has yet to handle what was delivered."""
     watches: bool = False
     """Its run has waited for other runs, whose ends then put messages in its inbox."""
     events: Sequence[EventRow] = ()

@@ -140,6 +140,8 @@ class Attempt(Job):
         if isinstance(outcome, Fault):
             return self.on_fault(outcome)
         (encoded, saved), trace, route = outcome
+        if trace.cursors and self._performance.outlets.has_skipped_held:
+            trace = replace(trace, cursors=())
         if keeping.is_guarded:
             self.clear_timer()
             if keeping.has_private_key(node.step, saved):

@@ -6,6 +6,8 @@ from collections import defaultdict
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from falaj.contract.errors import PermanentError
 from falaj.machine import entries as e
 from falaj.machine.failures import failure
@@ -72,7 +74,13 @@ class AwaitedRuns:
     async def _succeed(self, node: Node, wait: e.Waiting) -> e.Entry:
         children, arrived = self._run.children, node.more.arrived
         winners = set([id for id in arrived if arrived[id]][: wait.needed])
-        outputs, how = await children.outputs([id for id in wait.names if id in winners])
+        states = await children.states([id for id in wait.names if id in winners])
+        outputs, how = await children.outputs(states)
         await children.recall(set(wait.names) - arrived.keys())
         output = outputs[0] if wait.shape == "one" else outputs
-        return await complete_with(self._run, node, output, how, is_foreign=True)
+        completed = await complete_with(self._run, node, output, how, is_foreign=True)
+        if node.more.child and (child := states[0]).holder and child.has_deliveries:
+            # What its readers delivered is this run's to handle, and then to remember.
+            trace = e.Trace(delivered=tuple(child.delivered), cursors=tuple(child.cursors))
+            return replace(completed, trace=trace)
+        return completed

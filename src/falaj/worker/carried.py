@@ -87,7 +87,11 @@ class Carried:
 
     @cached_property
     def kin(self) -> Kin:
-        return Kin(self.row, self.services.loader)
+        return Kin(self.row.number, self.services.loader)
+
+    @cached_property
+    def holders_kin(self) -> Kin:
+        return Kin(self.state.holder, self.services.loader) if self.state.holder else self.kin
 
     @cached_property
     def children(self) -> Children:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from falaj.launch.new_run import Home
 from falaj.machine import entries as e
 from falaj.machine.ending import may_still_stand
 from falaj.machine.sources import NULL, stored_within
-from falaj.machine.state import Node
+from falaj.machine.state import Node, RunState
 from falaj.storage.database import until_available
 from falaj.storage.rows import RunRow
 from falaj.values.stored import HIDDEN
@@ -57,19 +57,20 @@ class Children:
             if node.extras and node.extras.child == child:
                 self._run.log_for(node, "warning", text)
 
-    async def outputs(self, ids: Collection[str]) -> tuple[list[Any], Record]:
+    async def states(self, ids: Sequence[str]) -> list[RunState]:
+        found = {row.id: (await self.load(row)).state for row in await self.rows(ids)}
+        return [found[id] for id in ids]
+
+    async def outputs(self, states: Sequence[RunState]) -> tuple[list[Any], Record]:
         """The true values, and how private the most private of them is."""
-        keeping, outputs, guards = self._run.keeping, {}, set()
-        for row in await self.rows(ids):
-            state = (await self.load(row)).state
+        keeping, threads, outputs, guards = self._run.keeping, self._run.services.threads, [], set()
+        for state in states:
             source = state.root.output or NULL
             guards |= {stored.guard for stored in stored_within([source])}
-            outputs[row.id] = await self._run.services.threads.call(
-                keeping.values_of(state).get, source
-            )
+            outputs.append(await threads.call(keeping.values_of(state).get, source))
         if "secret" in guards:
             await keeping.load_environment(with_secrets=True)
-        return [outputs[id] for id in ids], "sealed" if guards & HIDDEN.keys() else "full"
+        return outputs, "sealed" if guards & HIDDEN.keys() else "full"
 
     async def failure(self, node: Node, row: RunRow) -> StepError:
         cause = (await self.load(row)).state.root.failure

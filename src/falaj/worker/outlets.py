@@ -19,11 +19,13 @@ MAX_LOG_LINES = 100_000
 class Outlets:
     """It does not refer to the attempt, which is so freed without the garbage collector."""
 
-    __slots__ = ("_attempt", "_lines", "_node", "_reports", "_run")
+    __slots__ = ("_attempt", "_lines", "_node", "_reports", "_run", "has_skipped_held")
 
     def __init__(self, run: Carried, node: Node, attempt: int) -> None:
         self._run, self._node, self._attempt, self._lines = run, node, attempt, 0
         self._reports: Reports | None = None
+        self.has_skipped_held = False
+        """Items that another run may yet give back, so no cursor must move past them."""
 
     def write_log(self, level: str, text: str) -> None:
         self._lines += 1
@@ -43,8 +45,10 @@ class Outlets:
     async def recall(self, question: Question, source: str, given: Any) -> Any:
         if question == "mask":
             return await asyncio.to_thread(self._run.keeping.masked, given)
-        memory = Memory(self._run.services, self._run.row, self._node.step.name, source)
-        return await memory.answer(question, given)
+        memory = Memory(self._run, self._node.step.name, source)
+        answer = await memory.answer(question, given)
+        self.has_skipped_held |= memory.has_skipped_held
+        return answer
 
     def may_go_on(self, text: str) -> bool:
         return self._run.keeping.environment.masker.may_go_on(text)

@@ -11,12 +11,13 @@ from falaj.storage.reader_memory import delivered_among
 from falaj.worker.kin import Kin
 
 
-async def handled_since(node: Node, database: Database) -> int:
-    """How many of the items that it gave."""
+async def handled_since(node: Node, database: Database, kin: Kin) -> int:
+    """How many of the items that it gave. In a child, `kin` is that of the run that holds them."""
     trace = node.result.trace if node.result else None
     if not (trace and trace.delivered):
         return 0
-    return len(await until_available(partial(delivered_among, database, list(trace.delivered))))
+    known = await until_available(partial(delivered_among, database, list(trace.delivered)))
+    return await kin.count_foreign(known) if known else 0
 
 
 async def overtaken(
@@ -25,9 +26,7 @@ async def overtaken(
     """Why the run must not go on. A rerun of a completed run is meant to have the same items."""
     for node in readers(state):
         is_allowed = may_repeat(state, node) or node.is_among(repeat)
-        if is_allowed or not (count := await handled_since(node, database)):
-            continue
-        if node.result and node.result.reused and await kin.has_completed_with(node, state.id):
+        if is_allowed or not (count := await handled_since(node, database, kin)):
             continue
         message = (
             f"Another run has since handled {count:,} of the items that {node.path!r} gave, so "

@@ -4,16 +4,15 @@ import asyncio
 import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from falaj.contract.errors import NotFoundError
 from falaj.machine.sources import Item
 from falaj.machine.state import Block, Node, RunState, Scope
 from falaj.storage.database import until_available
 from falaj.storage.rows import RunRow
 from falaj.values.fingerprint import Fingerprints
+from falaj.worker.kin import Kin
 from falaj.worker.loading import Loaded, Loader
 from falaj.worker.run_values import RunValues
 
@@ -37,7 +36,7 @@ class Precedents:
     ) -> None:
         self._values, self._loader, self._values_of = values, loader, values_of
         self._fingerprints = fingerprints
-        self._own, self._next = row.number, row.rerun_of
+        self._next = row.rerun_of
         self._relatives: list[Past] | None = None
         self._chain: list[Past] = []
         self._loading, self._matching = asyncio.Lock(), threading.Lock()
@@ -52,20 +51,13 @@ class Precedents:
             yield self._chain[at]
             at += 1
 
-    async def relatives(self) -> list[Past]:
+    async def relatives(self, kin: Kin) -> list[Past]:
         """The other reruns of this run and of those behind it, which may have gone further."""
-        line = [self._own, *[past.loaded.row.number async for past in self.chain()]]
+        line = {past.loaded.row.number async for past in self.chain()}
         async with self._loading:
             if self._relatives is None:
-                found = []
-                for number in await until_available(partial(self._loader.family, self._own)):
-                    with suppress(NotFoundError):  # It has just been pruned.
-                        if number not in line:
-                            loaded = await until_available(
-                                partial(self._loader.load_number, number)
-                            )
-                            found.append(Past(loaded, self._values_of(loaded.state)))
-                self._relatives = found
+                others = (run for run in await kin.runs() if run.row.number not in line)
+                self._relatives = [Past(run, self._values_of(run.state)) for run in others]
         return self._relatives
 
     async def _extend_to(self, at: int) -> bool:

@@ -121,7 +121,7 @@ class Reuse:
                         self._digested.add(node.step)
                 if not isinstance(verdict, str):
                     change = await self._remote_change(node, old)
-                    verdict = change or await self._lost_items(past, old) or verdict
+                    verdict = change or await self._lost_items(old) or verdict
                 self._inherit_chunks(node, past, old)
                 if not isinstance(verdict, str):
                     return self._reused(node, past, old, verdict)
@@ -137,7 +137,7 @@ class Reuse:
             if has_happened or not is_once:
                 break
         if is_once and not (may_repeat(run.state, node) or run.state.options.dry_run):
-            for past in await self._precedents.relatives():
+            for past in await self._precedents.relatives(run.kin):
                 old = await self._counterpart(past, node)
                 if old and may_have_happened(old) and not (old.result and old.result.reused):
                     question = repeat_question(
@@ -158,12 +158,11 @@ class Reuse:
         found = await self._run.kin.undoer_of([old], past.loaded.row.id)
         return found[0] if found else None
 
-    async def _lost_items(self, past: Past, old: Node) -> str | None:
+    async def _lost_items(self, old: Node) -> str | None:
         run = self._run
-        if not await handled_since(old, run.services.stores.store.database):
-            return None
-        is_meant = await run.kin.has_completed_with(old, past.loaded.row.id)
-        return None if is_meant else "another run has since handled items that it gave"
+        if await handled_since(old, run.services.stores.store.database, run.holders_kin):
+            return "another run has since handled items that it gave"
+        return None
 
     def _inherit_chunks(self, node: Node, past: Past, old: Node) -> None:
         run, step, state = self._run, node.step, self._run.state

@@ -40,7 +40,7 @@ class Prepare(Job):
                 has_used_secrets or "secrets" in state.graph.names_used
             )
             database = run.services.stores.store.database
-            error = None if state.outcome else await overtaken(state, database, run.kin)
+            error = None if state.outcome else await overtaken(state, database, run.holders_kin)
             return e.Aborted(run.now(), error) if error else None
         finally:
             run.is_prepared = not self.is_over

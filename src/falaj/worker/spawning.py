@@ -156,7 +156,11 @@ class Spawner:
             first_try = None if earlier.state.asides else before.first_try or earlier.row.id
         everything = tuple(version.graph.body.by_id)
         is_behind_rewind = is_rewound(state.graph, node.path, state.options.rewind_to)
-        ancestry = e.Ancestry(run.row.id, above.depth + 1, run.budget.allowances, gates, first_try)
+        # A key always gives the same run again, so its items cannot be lost with this one.
+        holder = (state.holder or run.row.number) if child.waits and child.key is None else None
+        ancestry = e.Ancestry(
+            run.row.id, above.depth + 1, run.budget.allowances, gates, first_try, holder
+        )
         return e.Options(
             dry_run=state.options.dry_run,
             rerun_of=earlier.row.id if earlier else None,
