@@ -1,6 +1,6 @@
-"""Keeps installations as this release stores them: `python -m tests.stored.make`.
+"""Keeps installations as this version stores them: `python -m tests.stored.make`.
 
-Run it once for each release. What an earlier one made is never made again.
+Run it once for each format. What an earlier version made is never made again.
 """
 
 import os
@@ -14,16 +14,16 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
-from importlib.metadata import version
 from pathlib import Path
 
 from falaj import Engine, Pipeline
 from falaj.contract.clock import MovableClock
 from falaj.execution.receiving import received
+from falaj.storage.format import CURRENT
 from tests.support.postgres import PostgresServer, find_programs
 from tests.support.steps import for_each, value
 
-RELEASES = Path(__file__).parent / "releases"
+FORMATS = Path(__file__).parent / "formats"
 MADE_AT = datetime(2027, 1, 4, 12, tzinfo=UTC)
 KEY = "protects nothing but these samples"
 NOWHERE = Path("/")
@@ -131,8 +131,8 @@ if __name__ == "__main__":
     for name in [name for name in os.environ if name.startswith("FALAJ_")]:
         del os.environ[name]
     os.environ.update(FALAJ_ENCRYPTION_KEY=KEY, LOGNAME="operator")
-    release = RELEASES / version("falaj")
+    kept = FORMATS / CURRENT
     with tempfile.TemporaryDirectory() as folder:
-        make_sqlite(Path(folder), release / "sqlite")
-        make_postgres(Path(folder), release / "postgres")
-        require_nothing_of_this_machine(release, folder)
+        make_sqlite(Path(folder), kept / "sqlite")
+        make_postgres(Path(folder), kept / "postgres")
+        require_nothing_of_this_machine(kept, folder)

@@ -1,4 +1,4 @@
-"""What any release stored is opened, and goes on. Mend a failure here with a migration."""
+"""What any version stored is opened, and goes on. Mend a failure here with a migration."""
 
 import shutil
 from decimal import Decimal
@@ -7,7 +7,8 @@ import psycopg
 import pytest
 
 from falaj import Engine
-from tests.stored.make import KEY, ORDERS, RELEASES, clock_after
+from falaj.storage.format import CURRENT
+from tests.stored.make import FORMATS, KEY, ORDERS, clock_after
 from tests.support.serving import ended_runs
 from tests.support.steps import eventually
 
@@ -20,7 +21,7 @@ def clock():
     return clock_after(HOUR)
 
 
-@pytest.fixture(params=sorted(RELEASES.glob("*/*")), ids=lambda it: f"{it.parent.name}-{it.name}")
+@pytest.fixture(params=sorted(FORMATS.glob("*/*")), ids=lambda it: f"{it.parent.name}-{it.name}")
 def engine(request, tmp_path, clock, monkeypatch):
     monkeypatch.setenv("FALAJ_ENCRYPTION_KEY", KEY)
     monkeypatch.setenv("FALAJ_LEASE", "3650d")  # A jump of the clock must not look like a crash.
@@ -33,8 +34,8 @@ def engine(request, tmp_path, clock, monkeypatch):
         yield opened
 
 
-def test_something_is_kept():
-    assert {kept.name for kept in RELEASES.glob("*/*")} == {"sqlite", "postgres"}
+def test_the_current_format_is_kept():
+    assert {kept.name for kept in FORMATS.glob(f"{CURRENT}/*")} == {"sqlite", "postgres"}
 
 
 def test_runs_are_read_reused_and_continued(engine, clock):
