@@ -42,6 +42,8 @@ class Crashes:
         async def crashing(store, new_runs, parts, *rest):
             due = [part for part in parts if any(self._is_due(part, side) for side in SIDES)]
             written = [part for part in parts if not self._is_due(part, "before")]
+            if due:  # A quick commit never yields, and would hide a step launched ahead of it.
+                await asyncio.sleep(0)
             committed = await commit(store, new_runs, written, *rest)
             self._keys |= {row.number: row.key for row in committed.runs}
             self.crashed |= {self._keys[part.run] for part in due}
