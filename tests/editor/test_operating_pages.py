@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.editor.scene import furnish, press, publish_refunds, submit
-from tests.support.browser import NARROW, WIDE, serious_faults
+from tests.support.browser import NARROW, WIDE, hold_requests, serious_faults
 
 SECTIONS = ("pipelines", "pipelines/refunds", "runs", "approvals", "triggers", "charts", "gallery")
 SETTINGS = "connections secrets variables throttles environments keys members workers audit"
@@ -75,6 +75,7 @@ def test_gallery_installs_once_it_has_what_it_needs_and_settings_are_kept(server
     assert [one.name for one in engine.published()] == ["github_events"]
 
     open_tab(page, "Settings")
+    expect(page.get_by_text("No connections")).to_be_visible()
     press(page, "Add a connection")
     page.get_by_label("Type").select_option("http")
     submit(page, "Save", Name="shop", **{"Base URL": "https://shop.example.com"})
@@ -84,6 +85,7 @@ def test_gallery_installs_once_it_has_what_it_needs_and_settings_are_kept(server
     expect(page.get_by_text("No connections")).to_be_visible()
 
     open_tab(page, "Variables")
+    expect(page.get_by_text("No variables")).to_be_visible()
     press(page, "Add a variable")
     submit(page, "Save", Name="city", Value="مسقط")
     expect(page.get_by_role("row", name="city")).to_be_visible()
@@ -94,12 +96,14 @@ def test_gallery_installs_once_it_has_what_it_needs_and_settings_are_kept(server
     assert engine.variables() == {"city": "مسقط"}
 
     open_tab(page, "Members")
+    expect(page.get_by_text("No members")).to_be_visible()
     press(page, "Add a member")
     page.get_by_label("Role").select_option("operator")
     submit(page, "Save", Name="group:finance")
     expect(page.get_by_role("row", name="group:finance")).to_contain_text("operator")
 
     open_tab(page, "Keys")
+    expect(page.get_by_role("row", name="owner")).to_be_visible()
     press(page, "Make a key")
     submit(page, "Make", Name="reports")
     caller = server.http(page.get_by_role("dialog").locator("code").inner_text())
@@ -128,13 +132,14 @@ def test_gallery_offers_a_form_for_a_missing_connection_but_none_for_an_extra(vi
 
 
 def test_page_says_that_it_loads_that_the_server_is_away_and_that_it_is_empty(visit):
-    page, held = visit("triggers"), []
-    page.route("**/activity?*", lambda request: held.append(request))
+    page = visit("triggers")
+    first_held = hold_requests(page, "**/activity?*")
 
     open_tab(page, "Charts")
     expect(page.get_by_text("Loading…")).to_be_visible()
+    held = first_held()
     page.route("**/activity?*", lambda request: request.fulfill(status=502, body="Bad gateway"))
-    held[0].abort()
+    held.abort()
     expect(page.get_by_role("alert")).to_contain_text("status 502")
     page.unroute("**/activity?*")
     press(page, "Try again")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from falaj.server.editor import BUNDLE
 from tests.support.paths import ROOT
+from tests.support.steps import eventually
 
 WEB = ROOT / "web"
 AXE = WEB / "node_modules/axe-core/axe.min.js"
@@ -50,6 +51,14 @@ def chromium():
 def sign_in(context, url, token):
     headers = {"Authorization": f"Bearer {token}", "Origin": url}
     assert context.request.post(f"{url}/auth/key", headers=headers).ok
+
+
+def hold_requests(page, pattern):
+    """Leaves them unanswered. Gives a function that waits for the first, and gives its route."""
+    held = []
+    page.route(pattern, lambda route: held.append(route))
+    # Playwright calls a handler only while it is being called itself.
+    return lambda: eventually(lambda: page.evaluate("true") and held)[0]
 
 
 def serious_faults(page):
