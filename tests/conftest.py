@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 import asyncpg
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from falaj import Engine, Pipeline
 from falaj.contract.clock import MovableClock
@@ -87,6 +88,14 @@ def _no_idle_lease_keepers():
     keep_renewed = Lease.keep_renewed
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Lease, "keep_renewed", lambda it: it.seconds < 10 and keep_renewed(it))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _same_examples_in_any_order():
+    """Hypothesis would also draw constants from whichever modules earlier tests have imported."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(providers, "_get_local_constants", providers.Constants)
         yield
 
 
