@@ -85,11 +85,11 @@ def test_slow_trigger_leaves_the_loop_and_takes_two_ticks_at_a_look(engine, cloc
 
     monkeypatch.setattr(firing, "inputs_and_key", watched)
     monkeypatch.setattr(firing, "SLOW_SECONDS", -1)
-    engine.publish(pipeline("slow", every="1s", overlap="allow"))
-    clock.advance(1)
+    engine.publish(pipeline("slow", every="15s", overlap="allow"))
+    clock.advance(15)
     ended_runs(engine, "slow", 1)
 
-    clock.advance(30)
+    clock.advance(45)
 
     ended_runs(engine, "slow", 3)
     assert outcomes(engine) == ["started", "missed", "started", "started"]

@@ -132,8 +132,8 @@ def test_a_write_stopped_halfway_leaves_the_table_as_it_was(db, locked, engine, 
 @on("postgresql")
 def test_a_write_that_loses_a_deadlock_is_tried_again(db, locked):
     db.url += "?options=-c deadlock_timeout=200"
-    # The trigger keeps the write at row 1 until the rival is about to ask for that row.
-    locked.exec_driver_sql("select pg_advisory_lock(1)")
+    # PostgreSQL looks for a deadlock once in a wait, so the write must be the last to wait.
+    # The trigger keeps it at row 1 until the rival waits for that row.
     db.sql(
         "create function pause() returns trigger language plpgsql as "
         "'begin perform pg_advisory_xact_lock(1); return old; end'"
@@ -142,12 +142,15 @@ def test_a_write_that_loses_a_deadlock_is_tried_again(db, locked):
     db.sql("create trigger pause before delete on t for each row execute function pause()")
     locked.exec_driver_sql("set local deadlock_timeout = '1min'; update t set b = 0 where a = 2")
 
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor() as pool, db.engine.connect() as usher:
+        usher.exec_driver_sql("select pg_advisory_xact_lock(1)")
         writing = pool.submit(db.write, [{"a": 3, "b": 3}], mode="replace")
-        waiting_session(db)
-        locked.exec_driver_sql(
-            "select pg_advisory_unlock(1); select * from t where a = 1 for update"
-        )
+        writer = waiting_session(db)
+        asking = pool.submit(locked.exec_driver_sql, "select * from t where a = 1 for update")
+        behind_it = f"select pid from pg_locks where {writer} = any(pg_blocking_pids(pid))"
+        eventually(lambda: db.sql(behind_it))
+        usher.rollback()
+        asking.result()
         locked.commit()
 
     assert "deadlock" in writing.result().log and writing.result().output["deleted"] == 2
