@@ -12,7 +12,7 @@ steps:
       instructions: Split a topic into three research tasks that do not depend on each other.
       prompt: "{{ inputs.topic }}"
       tools: &tools
-        search_notes: {function: "notes:search_notes"}
+        search_notes: {function: "notes:search_notes", effect: none}
       schema: {type: array, items: {type: string}, minItems: 3, maxItems: 3}
   research:
     uses: for_each

@@ -135,9 +135,7 @@ def test_harmless_calls_run_together_and_those_with_effects_in_order(agent, mode
         Say(calls=[("meet", {})] * 2), Say(calls=[("note", {"n": n}) for n in range(9)]), "Done"
     )
 
-    it = agent(
-        tools={"meet": {"function": meet}, "note": {"function": note, "effect": "repeatable"}}
-    )
+    it = agent(tools={"meet": {"function": meet, "effect": "none"}, "note": note})
 
     assert it.output == "Done" and seen == list(range(9))
     assert model.asked[2].results[:3] == ["true", "true", "Done. It gave nothing back."]
@@ -206,14 +204,6 @@ def test_retry_and_rerun_repeat_no_finished_turn_or_call(agent, model, engine, o
 
     assert first.output == again.output == "Done"
     assert len(model.asked) == 3 and ordered() == ["tea"] and again.cost.input_tokens == 0
-
-
-def test_a_dry_run_tells_the_model_what_it_left_out(engine, model, ordered):
-    model.says(use("order", item="tea"), "Done")
-    it = {"uses": "agent", "with": {"connection": "model", "prompt": "Go", "tools": TOOLS}}
-
-    assert engine.run(Pipeline("p", steps={"it": it}), dry_run=True).output == "Done"
-    assert not ordered() and '"dry_run":true' in model.asked[1].results[0]
 
 
 def test_defaults_save_and_handle_the_agent_as_one_step(run_steps, model):

@@ -49,6 +49,14 @@ def test_what_a_server_says_of_effects_decides_the_mode_unless_the_document_does
     assert [list(asked.tools) for asked in model.asked] == [["a_stock"], ["a_order"]]
 
 
+def test_a_tool_of_which_its_server_says_nothing_is_named_when_it_is_withheld(agent, model, engine):
+    model.answer = "Done"
+
+    [step] = engine.warnings(agent(tools={"a": {"mcp": "web"}}, mode="plan").run.id)
+
+    assert "no effect: a_order. " in step.first[0].text and "under 'only'" in step.first[0].text
+
+
 def test_only_the_listed_tools_wait_for_approval_and_a_misspelt_one_fails(
     agent, model, engine, ledger
 ):

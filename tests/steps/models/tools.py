@@ -1,6 +1,6 @@
 """The shop as an agent's settings name it."""
 
-STOCK = {"function": "tests.steps.models.shop:stock"}
+STOCK = {"function": "tests.steps.models.shop:stock", "effect": "none"}
 ORDER = {"function": "tests.steps.models.shop:order", "effect": "once"}
 TOOLS = {"stock": STOCK, "order": ORDER}
 DOUBLE = {

@@ -198,6 +198,7 @@ function Control(props: ControlProps) {
           {...{ root, value }}
           verbatim={verbatim ? Object.keys(asMapping(schema.properties)) : []}
           schema={{ ...schema, title: label }}
+          upfront={asList(schema.upfront).map(String)}
           onChange={(next) =>
             onChange(required || Object.keys(asMapping(next)).length ? next : undefined)
           }

@@ -10,7 +10,7 @@ from falaj.contract.errors import PermanentError, suggest
 from falaj.definition.schema_checks import has_default, schema_fault
 from falaj.steps.models.expanding import MAX_TOOLS
 from falaj.steps.models.messages import ToolCall
-from falaj.steps.models.tools import object_schema
+from falaj.steps.models.tools import effect_of_tool, object_schema
 
 Entry = Mapping[str, Any]
 """A `Tool`, as rendered."""
@@ -54,7 +54,8 @@ def _single(name: str, entry: Entry, described: Any) -> Iterator[tuple[str, List
         {
             "description": entry["description"] or described.get("description") or "",
             "parameters": {**_without(schema, entry["args"]), "additionalProperties": False},
-            "effect": entry["effect"] or ("none" if entry["function"] else "once"),
+            "effect": effect_of_tool(entry),
+            "is_declared": bool(entry["effect"]),
             "route": name,
             "asks": entry["approval"],
             "served": None,
@@ -76,7 +77,8 @@ def _served(name: str, entry: Entry, described: Any) -> Iterator[tuple[str, List
                 f"The MCP server of {name!r} has no tool {wanted!r}. {suggest(wanted, tools)}"
             )
     for own in tools if only is None else dict.fromkeys(only):
-        schema, effect = tools[own]["parameters"], entry["effect"] or tools[own]["effect"]
+        schema, declared = tools[own]["parameters"], entry["effect"] or tools[own]["effect"]
+        effect = declared or "once"
         fixed = [arg for arg in entry["args"] if arg in schema.get("properties", ())]
         yield (
             sendable_name(f"{name}_{own}"),
@@ -84,6 +86,7 @@ def _served(name: str, entry: Entry, described: Any) -> Iterator[tuple[str, List
                 "description": tools[own]["description"],
                 "parameters": _without(schema, entry["args"]),
                 "effect": effect,
+                "is_declared": bool(declared),
                 "route": f"{name}-{effect}",
                 "asks": own in approval if isinstance(approval, list) else approval,
                 "served": {"name": own, "takes_args": fixed, "effect": effect},
@@ -115,7 +118,8 @@ def routed(call: ToolCall, tools: Mapping[str, Listed], mode: str) -> dict[str, 
         advice = suggest(call.name, (it["name"] for it in offered(tools)))
         return {**item, "fault": f"There is no tool {call.name!r}. {advice}"}
     if not tool["is_allowed"]:
-        return {**item, "fault": f"{call.name!r} has an effect, which {mode} mode does not allow."}
+        refusal = f"{call.name!r} may have an effect, which {mode} mode does not allow."
+        return {**item, "fault": refusal}
     if arguments is None:
         return {**item, "fault": "The arguments are not a JSON object."}
     if tool["served"] is None:  # An MCP server checks its own, by a schema that may not be sound.

@@ -3,7 +3,7 @@
 agent[n].turn              what the last round left: the settings, tools and messages
          describe-TOOL     in the first round only
          model             one turn
-         calls[i].approval, .router, .TOOL
+         calls[i].approval, .router, .TOOL; and .TOOL-EFFECT before a pipeline that has one
          remember          adds to a named conversation, after the last turn
 """
 
@@ -15,7 +15,7 @@ from typing import Any
 from falaj.contract.step_type import Complain, Expansion
 from falaj.definition.templates import templates_in
 from falaj.steps.models.settings import with_answer_schema
-from falaj.steps.models.tools import EFFECTS, Tool, effect_of_document, tool_name
+from falaj.steps.models.tools import EFFECTS, Tool, effect_of_document, effect_of_tool, tool_name
 
 Written = dict[str, Any]
 
@@ -117,7 +117,7 @@ def _lifted(tool: Written) -> Written:
     told = {"description": document.get("description"), "parameters": document.get("inputs") or {}}
     own = {"effect": effect_of_document(document), **told}
     given = {key: value for key, value in tool.items() if value is not None}
-    return {**own, **given, "pipeline": str(document.get("name"))}
+    return {**own, **given, "pipeline": {"name": str(document.get("name"))}}
 
 
 def _placed(tool: Written) -> Written:
@@ -147,7 +147,7 @@ def _calling(name: str, tool: Written) -> dict[str, Written]:
             f"{name}-{effect}": _tool_step("agent/call-tool", settings, effect, tool)
             for effect in ([tool["effect"]] if tool.get("effect") else EFFECTS)
         }
-    effect = _lifted(tool).get("effect") or ("none" if "function" in tool else "once")
+    effect = effect_of_tool(_lifted(tool))
     if "function" in tool:
         settings = {"function": tool["function"], **given}
         return {name: _tool_step("agent/function", settings, effect, tool)}
@@ -155,6 +155,20 @@ def _calling(name: str, tool: Written) -> dict[str, Written]:
     child = _tool_step("pipeline", settings, effect, tool)
     del child["effect"]  # Its own steps have theirs.
     return {name: child}
+
+
+def _gate(child: Written) -> Written:
+    """A dry run would start the child and call its code, so a task that it leaves out comes first.
+
+    With the run's id in its settings, no rerun reuses it.
+    """
+    settings = {"inputs": child["with"]["inputs"], "run": "{{ run.id }}"}
+    return {
+        "uses": "agent/pipeline",
+        "needs": child["needs"],
+        "with": settings,
+        "effect": "repeatable",
+    }
 
 
 def _tool_step(uses: str, settings: Written, effect: str, tool: Written) -> Written:
@@ -167,12 +181,20 @@ def _calls(tools: Mapping[str, Written]) -> Written:
     routed = {id: step for name, tool in tools.items() for id, step in _calling(name, tool).items()}
     routes = {id: f"{{{{ item.route == '{id}' }}}}" for id in routed}
     steps: Written = {"router": {"uses": "router", "with": {"routes": routes or {"none": False}}}}
+    gates = {
+        name: f"{name}-{effect}"
+        for name, tool in tools.items()
+        if "pipeline" in tool and (effect := effect_of_tool(_lifted(tool))) != "none"
+    }
+    outputs = {id: f"steps['{id}']" for id in routed}
+    outputs |= {id: f"steps['{gate}'] or {outputs[id]}" for id, gate in gates.items()}
     result = {
         "role": "tool",
         "id": "{{ item.id }}",
+        "name": "{{ item.name }}",
         "fault": "{{ item.fault }}",
-        "output": _of_the_route("steps['{}']", routed),
-        "error": _of_the_route("errors['{}'] | default(none)", routed),
+        "output": _of_the_route(outputs),
+        "error": _of_the_route({id: f"errors['{id}'] | default(none)" for id in routed}),
     }
     if any(tool.get("approval") for tool in tools.values()):
         asked = {
@@ -184,6 +206,9 @@ def _calls(tools: Mapping[str, Written]) -> Written:
         }
         result["decision"] = "{{ steps.approval }}"
     steps |= {id: {**step, "needs": f"router.{id}"} for id, step in routed.items()}
+    for id, gate in gates.items():
+        steps[gate] = _gate(steps[id])
+        steps[id] |= {"needs": gate, "if": "{{ data is none }}"}
     settings = {"items": "{{ steps.model.calls }}", "concurrency": "{{ steps.model.at_once }}"}
     return {
         "uses": "for_each",
@@ -194,9 +219,9 @@ def _calls(tools: Mapping[str, Written]) -> Written:
     }
 
 
-def _of_the_route(expression: str, routed: Mapping[str, Written]) -> str:
+def _of_the_route(expressions: Mapping[str, str]) -> str:
     """Each step is named, so that the result is only as private as they are."""
-    pairs = ", ".join(f"'{id}': {expression.format(id)}" for id in routed)
+    pairs = ", ".join(f"'{id}': {expression}" for id, expression in expressions.items())
     return f"{{{{ {{{pairs}}}[item.route] | default(none) }}}}"
 
 

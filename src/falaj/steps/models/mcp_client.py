@@ -89,8 +89,10 @@ async def tools_of(server: McpConnection, bounds: Bounds) -> list[dict[str, Any]
     ]
 
 
-def _effect(hints: types.ToolAnnotations) -> str:
-    return "none" if hints.read_only_hint else "repeatable" if hints.idempotent_hint else "once"
+def _effect(hints: types.ToolAnnotations) -> str | None:
+    if hints.read_only_hint or hints.idempotent_hint:
+        return "none" if hints.read_only_hint else "repeatable"
+    return None if hints.read_only_hint is None else "once"
 
 
 async def result_of(

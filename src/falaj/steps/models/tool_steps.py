@@ -1,4 +1,4 @@
-"""The steps that describe and call an agent's functions and MCP tools."""
+"""The steps that describe and call an agent's tools."""
 
 import inspect
 from typing import Any
@@ -38,6 +38,16 @@ def call_function(settings: _FunctionSettings, code: Code) -> Call:
         return Call(function, {**typed_arguments(function, settings.arguments), **settings.args})
     except ValueError as error:  # Nothing has happened, so the model may try again.
         return Call(lambda error: {"error": error}, {"error": f"The arguments are wrong: {error}."})
+
+
+class _PipelineSettings(Settings):
+    inputs: dict[str, Any]
+    run: str
+
+
+@step_type("agent/pipeline")
+async def allow_pipeline(settings: _PipelineSettings) -> None:
+    """Only a dry run, which leaves it out, gives it an output."""
 
 
 class _ServerSettings(Settings):

@@ -51,8 +51,9 @@ class Tool(Settings):
     args: dict[str, Any] = Field({}, description="Arguments that the model neither sees nor sets.")
     effect: Effect | None = Field(
         None,
-        description="Default: `none` for a function, that of a document's steps, what an MCP "
-        "server says, and otherwise `once`.",
+        description="`none` if it changes nothing: only then is it called in plan mode, in review "
+        "mode and in a dry run. Default: `repeatable` for a function, that of a document's steps, "
+        "what an MCP server says, and otherwise `once`.",
     )
     approval: StrictBool | list[str] = Field(
         False, description="Whether a person approves each call. For MCP, also a list of its tools."
@@ -85,12 +86,23 @@ def object_schema(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": dict(parameters), "required": required}
 
 
-def effect_of_document(document: Mapping[str, Any]) -> Effect:
-    """The strongest of its steps'. What it starts in turn cannot be seen, and counts as `once`."""
-    return max(_effects(document), key=EFFECTS.index, default="none")
+def effect_of_tool(tool: Mapping[str, Any]) -> Effect:
+    """Of a function or a pipeline. Code that declares none is not taken to be harmless."""
+    return tool.get("effect") or ("once" if isinstance(tool.get("pipeline"), str) else "repeatable")
 
 
-def _effects(owner: Any) -> Iterator[Effect]:
+def effect_of_document(document: Mapping[str, Any]) -> Effect | None:
+    """The strongest of its steps'. What it starts in turn cannot be seen, and counts as `once`.
+
+    None if that depends on code that declares no effect.
+    """
+    defaults = document.get("defaults")
+    of_code = defaults.get("effect") if isinstance(defaults, Mapping) else None
+    found = list(_effects(document, of_code))
+    return next((it for it in ("once", "repeatable", None) if it in found), "none")
+
+
+def _effects(owner: Any, of_code: Effect | None) -> Iterator[Effect | None]:
     if not isinstance(owner, Mapping):
         return
     type, settings = find_step_type(str(owner.get("uses", "value"))), owner.get("with")
@@ -100,8 +112,9 @@ def _effects(owner: Any) -> Iterator[Effect]:
     elif type is None or type.starts_runs or settings.get("tools"):
         yield "once"
     else:
-        yield type.effect_with(settings)
+        effect = type.effect_with(settings)
+        yield of_code if type.delegates and effect == "none" else effect
     steps = owner.get("steps")
     inner = [owner.get(key) for key in ("defaults", "compensate", "on_cancel", "on_failure")]
     for step in (*inner, *(steps.values() if isinstance(steps, Mapping) else ())):
-        yield from _effects(step)
+        yield from _effects(step, of_code)

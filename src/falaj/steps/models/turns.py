@@ -14,6 +14,7 @@ from falaj.steps.models.client import Model
 from falaj.steps.models.messages import Message, Question, Said, ToolCall, ToolResult
 from falaj.steps.models.prompts import as_text, with_files
 from falaj.steps.models.settings import ModelSettings
+from falaj.steps.models.withheld import warn_of_withheld, was_left_out
 from falaj.values.table import Table
 
 MAX_CALLS = 128
@@ -31,6 +32,7 @@ async def take_turn(ctx: Context) -> dict[str, Any]:
     settings = ModelSettings.model_validate(turn["settings"])
     model, shape = Model(settings, ctx, settings.stream), shape_of(settings, ctx)
     tools = turn["tools"] or catalogue(turn["entries"], turn["mode"], ctx.steps)
+    warn_of_withheld(turn, tools, ctx.log)
     history = [*turn["earlier"], *turn["messages"]]
     messages = [await _message(it, model, ctx) for it in history]
     instructions = instructions_for(settings.instructions, shape)
@@ -78,6 +80,8 @@ async def _message(stored: Mapping[str, Any], model: Model, ctx: Context) -> Mes
         return await asyncio.to_thread(with_files, stored["text"], stored["files"], takes_pdf, ctx)
     if stored["role"] == "assistant":
         return msgspec.convert(stored, Said)
+    if was_left_out(stored["output"]):  # That holds the tool's `args`, which it must not see.
+        return ToolResult(stored["id"], "This is a dry run, so the call was only noted. Go on.")
     problem = stored["fault"] or (stored["error"] and stored["error"]["message"])
     if (decision := stored.get("decision")) and not decision["approved"]:
         reason = f" They said: {as_text(decision['form'])}" if decision["form"] else ""

@@ -17,6 +17,8 @@ const USUAL: Record<string, string[] | undefined> = {
   "sql.write": ["connection", "mode"],
   "whatsapp.send": ["text"],
 };
+/** The same for the groups of fields within the settings, by their names in `$defs`. */
+const USUAL_WITHIN: Record<string, string[] | undefined> = { Tool: ["function", "effect"] };
 const HOLDS_A_SCHEMA: Record<string, string | undefined> = {
   agent: "schema",
   approval: "form",
@@ -33,5 +35,11 @@ export function formOf({ name, settings }: StepType): { schema: JsonSchema; upfr
     };
   }
   const upfront = USUAL[name] ?? (settings.required ? [] : Object.keys(properties).slice(0, 2));
-  return { schema: { ...settings, properties, title: "the settings" }, upfront };
+  const $defs = Object.fromEntries(
+    Object.entries(asMapping(settings.$defs)).map(([group, schema]) => [
+      group,
+      { ...asMapping(schema), upfront: USUAL_WITHIN[group] },
+    ]),
+  );
+  return { schema: { ...settings, properties, $defs, title: "the settings" }, upfront };
 }
