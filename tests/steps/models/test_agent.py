@@ -6,6 +6,7 @@ import pytest
 
 from falaj import DefinitionError, Engine, Pipeline
 from falaj.testing import Harness, UnreplacedStepError
+from falaj.values.masking import Masker
 from tests.steps.models import shop
 from tests.steps.models.tools import DOUBLE, ORDER, STOCK, TOOLS
 from tests.support.homes import stored_bytes
@@ -249,6 +250,20 @@ def test_a_secret_in_a_tools_result_does_not_reach_the_model(agent, model, engin
 
     assert agent(tools={"link": {"function": "tests.steps.models.shop:link"}}).output == "Done"
     assert model.asked[1].results == ["x" * padding + "?key=***"]
+
+
+def test_a_result_with_no_secret_is_searched_once_and_one_with_a_secret_stays_masked(
+    agent, model, engine, monkeypatch
+):
+    searched, search = [], Masker.text
+    monkeypatch.setattr(Masker, "text", lambda it, text: searched.append(text) or search(it, text))
+    engine.set_secret("SHOP", "sk-hidden-0123")
+    model.says(use("link", padding=0), use("order", item="tea"), use("stock", item="tea"), "Done")
+
+    agent(tools={**TOOLS, "link": {"function": "tests.steps.models.shop:link"}})
+
+    assert [asked.results[0] for asked in model.asked[1:]] == ["?key=***"] * 3
+    assert model.asked[3].results[1] == "ordered tea" and searched.count("ordered tea") == 1
 
 
 def test_a_test_replaces_the_whole_agent_or_must_allow_it():

@@ -80,6 +80,7 @@ async def turns(
         "opened_in": None if settings.earlier else mode,
         "earlier": [message for exchange in settings.earlier for message in exchange["messages"]],
         "messages": [{"role": "user", "text": text, "files": files}],
+        "clean": [],
         "tools": None,
     }
     return Rounds(settings.max_turns, True, first)

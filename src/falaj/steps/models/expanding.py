@@ -29,6 +29,7 @@ _NEXT_TURN = """{{
     dict(
         steps.turn,
         tools=steps.turn.tools or steps.model.tools,
+        clean=steps.model.clean,
         messages=steps.turn.messages + [steps.model.said] + steps.calls,
     )
     if steps.model.calls else steps.model.answer
