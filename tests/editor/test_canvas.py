@@ -196,3 +196,37 @@ def test_anothers_save_is_never_overwritten_unknowingly(server, visit):
     canvas.button("Take theirs, and drop mine").click()
     canvas.choose("hello")
     expect(canvas.field("Text")).to_have_text("Theirs")
+
+
+def test_run_that_passed_a_limit_is_offered_an_edit_and_a_rerun_but_no_retry(server, visit):
+    canvas = opened(server, visit, f"{GREETING}limits: {{max_transitions: 1}}\n")
+    page = canvas.page
+    canvas.button("Run").click()
+    expect(canvas.dock).to_contain_text("A retry would fail the same way. Edit the pipeline")
+    expect(canvas.button("Retry")).to_have_count(0)
+
+    canvas.button("Put the run away").click()
+    page.goto(f"runs/{server.engine.runs()[0].id}")
+    expect(page.get_by_text("choose this run under Earlier runs")).to_be_visible()
+    expect(canvas.button("Retry")).to_have_count(0)
+
+    server.engine.save_draft("greeting", GREETING, revision=1)
+    page.goto("drafts/greeting")
+    canvas.button("Earlier runs").click()
+    canvas.dialog.get_by_role("button", name="failed").click()
+    page.get_by_role("button", name="Rerun").click()
+    canvas.expect_run("completed")
+    expect(canvas.step("person")).to_contain_text("reused")
+
+
+def test_form_of_an_agent_asks_for_the_effect_of_each_tool(server, visit):
+    settings = "{connection: model, prompt: Hi, tools: {find: {function: 'shop:find'}}}"
+    canvas = opened(server, visit, f"{GREETING}  reply: {{uses: agent, with: {settings}}}\n")
+
+    canvas.choose("reply")
+    tool = canvas.side.get_by_role("group", name="Tools 1 value")
+    expect(tool).to_contain_text("only then is it called in plan mode")
+    tool.get_by_label("Effect", exact=True).select_option(label="none")
+    canvas.save()
+
+    assert saved_steps(server, "greeting")["reply"]["with"]["tools"]["find"]["effect"] == "none"

@@ -167,3 +167,13 @@ def test_step_whose_outcome_is_unknown_is_done_again_only_when_someone_says_so(
     submit(page, "Retry")
     expect_status(page, "completed")
     assert len(called) == 2
+
+
+def test_run_that_has_undone_its_steps_is_offered_only_a_rerun(server, visit):
+    steps = {"book": value(1, compensate=value(0)), "pay": value("{{ 1 / 0 }}", needs="book")}
+    run = server.engine.run(document(steps, compensate_on_failure=True))
+    page = visit(f"runs/{run.id}", role="editor")
+
+    expect(page.get_by_text("It has undone its steps")).to_be_visible()
+    expect(page.get_by_role("button", name="Rerun")).to_be_visible()
+    expect(page.get_by_role("button", name="Retry")).to_have_count(0)

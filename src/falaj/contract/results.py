@@ -33,6 +33,11 @@ class StepError(Record, frozen=True):
     traceback: str | None = None
     """The frames in the user's code."""
 
+    @property
+    def needs_an_edit(self) -> bool:
+        """A retry keeps the run's document, so it would meet this failure again."""
+        return self.type in ("LimitExceeded", "StateConflict")
+
 
 class Cost(Record, frozen=True):
     usd: Decimal = Decimal(0)

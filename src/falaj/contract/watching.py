@@ -2,7 +2,9 @@
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
+
+from msgspec.structs import force_setattr
 
 from falaj.contract.results import (
     Cost,
@@ -49,6 +51,14 @@ class RunOverview(RunSummary, frozen=True):
     """The first 100 steps that may or may not have had their effect."""
     streaming: list[str]
     """The first five running steps that have yielded chunks."""
+    remedy: Literal["retry", "rerun", "edit"] | None = None
+    """What takes a failed run further. After an `edit`, it is a rerun with that document."""
+
+    def __post_init__(self) -> None:
+        if self.status == "failed" and self.error:  # A pruned run has none, and nothing helps it.
+            is_undone = any(step.undoes for step in self.steps.values())
+            remedy = "edit" if self.error.needs_an_edit else "rerun" if is_undone else "retry"
+            force_setattr(self, "remedy", remedy)
 
 
 class StepWarning(Record, frozen=True):

@@ -1,7 +1,7 @@
 import { ChevronsDownUp, ChevronsUpDown, MousePointerClick, X } from "lucide-react";
 import { useEffect, useEffectEvent, useState } from "react";
 import { StepInspector } from "../../inspect/StepInspector";
-import { Cancel, Steering } from "../../pages/runs/RunActions";
+import { Cancel, Remedy, Steering } from "../../pages/runs/RunActions";
 import { Waits } from "../../pages/runs/Waits";
 import { RunLink, spent } from "../../pages/shared/pieces";
 import { Badge, Button, Empty, Notice, Status } from "../../ui";
@@ -65,6 +65,7 @@ export function Dock({ run }: { run: Overview }) {
           <Notice key={notice}>{notice}</Notice>
         ))}
         {run.error && !run.error.step && <Notice tone="bad">{run.error.message}</Notice>}
+        <Remedy run={run}>Edit the pipeline as its error says, and press Rerun.</Remedy>
         {reason ? (
           <Notice tone="warn">This is stale, since {reason}.</Notice>
         ) : (

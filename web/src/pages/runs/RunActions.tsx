@@ -1,6 +1,7 @@
 import { Ban, Download, Pause, Play, Radio, RotateCw, StepForward } from "lucide-react";
+import type { ReactNode } from "react";
 import { useApi } from "../../api/hooks";
-import { Field } from "../../ui";
+import { Field, Notice } from "../../ui";
 import { Act, Ask, type Typed } from "../shared/actions";
 import { JsonField, jsonFrom } from "../shared/JsonField";
 import type { Overview } from "./overview";
@@ -29,7 +30,7 @@ export function RunActions({ run: overview }: { run: Overview }) {
 }
 
 export function Steering({ run: overview }: { run: Overview }) {
-  const { id: run, status, ended_at, waiting_for } = overview;
+  const { id: run, status, ended_at, waiting_for, remedy } = overview;
   const asking = waiting_for.filter((wait) => wait.kind === "confirmation" && !wait.run);
   return (
     <>
@@ -44,7 +45,7 @@ export function Steering({ run: overview }: { run: Overview }) {
           />
         </>
       )}
-      {status === "failed" && <GoOn action="retry" run={run} doubts={overview.unknown_outcomes} />}
+      {remedy === "retry" && <GoOn action="retry" run={run} doubts={overview.unknown_outcomes} />}
       {!ended_at && status !== "paused" && (
         <Act
           needs="operator"
@@ -56,6 +57,15 @@ export function Steering({ run: overview }: { run: Overview }) {
       )}
     </>
   );
+}
+
+/** What to do about a failed run that is offered no retry. The children say how to edit it. */
+export function Remedy({ run, children }: { run: Overview; children: ReactNode }) {
+  if (run.remedy === "rerun") {
+    return <Notice>It has undone its steps, so it cannot be retried. Rerun starts again.</Notice>;
+  }
+  if (run.remedy !== "edit") return null;
+  return <Notice>A retry would fail the same way. {children}</Notice>;
 }
 
 export function Cancel({ run }: { run: string }) {

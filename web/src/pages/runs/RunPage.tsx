@@ -11,7 +11,7 @@ import { useChoices } from "../shared/paging";
 import { Facts, RunLink, secondsBetween, spent } from "../shared/pieces";
 import { Logs, Streams, Values } from "./contents";
 import { type Overview, refreshOf } from "./overview";
-import { RunActions } from "./RunActions";
+import { Remedy, RunActions } from "./RunActions";
 import { RunTable } from "./RunTable";
 import { Waits } from "./Waits";
 import { Waterfall } from "./Waterfall";
@@ -62,6 +62,9 @@ function Shown({ run }: { run: Overview }) {
         <Notice key={notice}>{notice}</Notice>
       ))}
       {run.error && <Cause run={run} onSelect={onSelect} />}
+      <Remedy run={run}>
+        Edit the pipeline, choose this run under Earlier runs, and press Rerun there.
+      </Remedy>
       <Waits run={run} />
       <Streams run={run} />
       {Object.keys(run.steps).length > 0 && (
