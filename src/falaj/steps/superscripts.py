@@ -9,14 +9,6 @@ _LEVEL = "0123456789+-\u2212"
 _SMALL = {"sup": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻", "sub": "₀₁₂₃₄₅₆₇₈₉₊₋₋"}
 _MARKS = {"sup": "^", "sub": "_"}
 _STANDS_APART = re.compile(r"[\[(^_].*|\W*|st|nd|rd|th|er|re|e|ème|[ºª]", re.S | re.I)
-_ALIGNED = re.compile(r"vertical-align\s*:\s*(sup|sub)", re.I)
-
-
-def shift_of(tag: str, style: str) -> Shift | None:
-    """Of an HTML element."""
-    if tag in ("span", "a", "font", "small") and (aligned := _ALIGNED.search(style)):
-        tag = aligned[1].lower()
-    return "sup" if tag == "sup" else "sub" if tag == "sub" else None
 
 
 def shifted(text: str, shift: Shift) -> str:

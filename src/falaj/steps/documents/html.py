@@ -10,7 +10,8 @@ from falaj.contract.errors import PermanentError
 from falaj.steps.documents.content import Content
 from falaj.steps.files.decoding import detect_encoding, read_text
 from falaj.steps.files.signatures import first_bytes
-from falaj.steps.superscripts import Shift, shift_of, shifted
+from falaj.steps.html_styles import is_hidden, shift_of
+from falaj.steps.superscripts import Shift, shifted
 from falaj.values.file import File
 
 _UNSEEN = {"script", "style", "template", "noscript", "svg", "title", "select", "iframe"}
@@ -27,7 +28,6 @@ _META = {
     "article:modified_time": "modified",
 }
 _SPACES = re.compile(r"[ \t\n\r\f]+")
-_HIDDEN = re.compile(r"display\s*:\s*none", re.I)
 
 
 def read_html(file: File, encoding: str | None) -> Content:
@@ -67,13 +67,13 @@ class _Text:
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._note_metadata(tag, attributes)
         self._open.append(tag)
-        is_hidden = "hidden" in attributes or _HIDDEN.search(attributes.get("style", ""))
-        if self._unseen_from is None and (tag in _UNSEEN or (is_hidden and tag != "body")):
+        is_unseen = tag in _UNSEEN or (tag != "body" and is_hidden(attributes))
+        if self._unseen_from is None and is_unseen:
             self._unseen_from = len(self._open)
         if self._unseen_from is not None:
             return
         self._preformatted += tag == "pre"
-        if shift := shift_of(tag, attributes.get("style", "")):
+        if shift := shift_of(tag, attributes):
             self._shifts[len(self._open)] = (shift, len(self._parts) + 1)
         self._owe(1 if tag == "br" else _BREAKS.get(tag, 0), tag)
         if tag in _MARKS and not self._cells_open:

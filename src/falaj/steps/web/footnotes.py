@@ -3,7 +3,7 @@
 import re
 from copy import deepcopy
 
-from falaj.steps.superscripts import shift_of
+from falaj.steps.html_styles import shift_of
 from falaj.steps.web.markup import Element, visible_text
 
 _MARK = re.compile(r"[\[(]?(?:\d{1,3}|[a-z]|[*†‡]+)[\])]?")
@@ -34,4 +34,4 @@ def _mark_of(link: Element) -> Element:
 
 
 def _is_raised(element: Element) -> bool:
-    return shift_of(element.tag, element.get("style", "")) == "sup"
+    return shift_of(element.tag, element.attrib) == "sup"

@@ -6,7 +6,8 @@ from typing import Any
 
 import trafilatura
 
-from falaj.steps.superscripts import shift_of, shifted
+from falaj.steps.html_styles import shift_of
+from falaj.steps.superscripts import shifted
 from falaj.steps.web.markup import Element, visible_text
 
 
@@ -20,7 +21,7 @@ def main_text(root: Element, url: str) -> str:
 def _with_shifts_spelled(root: Element) -> Element:
     page = deepcopy(root)
     for element in reversed(page.xpath(".//sup|.//sub|.//*[@style]")):
-        if shift := shift_of(element.tag, element.get("style", "")):
+        if shift := shift_of(element.tag, element.attrib):
             element.text, element.tag = shifted(element.text_content(), shift), "span"
             del element[:]
     return page

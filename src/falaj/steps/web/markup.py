@@ -9,7 +9,8 @@ from cssselect import HTMLTranslator, SelectorError
 from lxml import etree, html  # type: ignore[import-untyped]
 
 from falaj.contract.errors import PermanentError
-from falaj.steps.superscripts import shift_of, shifted
+from falaj.steps.html_styles import is_hidden, shift_of
+from falaj.steps.superscripts import shifted
 
 Element = Any
 """lxml has no type annotations."""
@@ -19,7 +20,6 @@ _BLOCK = re.compile(
     "address|article|aside|blockquote|br|caption|d[dlt]|details|div|fieldset|figcaption|figure|"
     "footer|form|h[1-6r]|header|li|main|nav|[ou]l|option|p|pre|section|summary|table|tr"
 )
-_HIDDEN = re.compile(r"display\s*:\s*none", re.I)
 _SPACE = re.compile(r"[ \t\r\n\f]+")
 
 
@@ -51,14 +51,14 @@ def visible_text(root: Element) -> str:
     walk = etree.iterwalk(root, events=("start", "end"))
     for event, element in walk:
         is_start, tag = event == "start", element.tag
-        if element is not root and _is_hidden(element):
+        if element is not root and (tag in _UNSEEN or is_hidden(element.attrib)):
             if is_start:
                 walk.skip_subtree()
                 continue
         else:
             parts.append("\n" if _BLOCK.fullmatch(tag) else " " if tag in ("td", "th") else "")
             kept_depth += (tag == "pre") * (1 if is_start else -1)
-            if element is not root and (shift := shift_of(tag, element.get("style", ""))):
+            if element is not root and (shift := shift_of(tag, element.attrib)):
                 if is_start:
                     shifted_from.append(len(parts))
                 else:
@@ -70,12 +70,6 @@ def visible_text(root: Element) -> str:
             parts.append(text.replace(" ", "\0") if kept_depth else _SPACE.sub(" ", text))
     lines = (re.sub(" +", " ", line).strip(" \xa0") for line in "".join(parts).split("\n"))
     return "\n".join(filter(None, lines)).replace("\0", " ")
-
-
-def _is_hidden(element: Element) -> bool:
-    if element.tag in _UNSEEN or element.get("hidden") is not None:
-        return True
-    return bool(_HIDDEN.search(element.get("style", "")))
 
 
 def absolute(base: str, reference: str) -> str:
