@@ -2,15 +2,17 @@
 
 import os
 import re
+from collections.abc import Mapping
+from importlib import import_module
 from importlib.util import find_spec
-from tempfile import TemporaryFile
+from typing import Any, BinaryIO
 from zipfile import ZipFile
 
 from falaj.contract.errors import PermanentError
 from falaj.steps.documents.content import Content
+from falaj.steps.documents.office_parts import around_word_body, smart_art_by_slide
 from falaj.steps.documents.office_superscripts import (
-    copy_slides_with_shifts_spelled,
-    slides_have_shifts,
+    with_shifts_spelled,
     without_tags,
     word_options,
 )
@@ -24,6 +26,7 @@ _FOLDERS = {"word/": "docx", "ppt/": "pptx"}
 _PROPERTIES = "docProps/core.xml"
 _WORD_TEXT = re.compile(r"word/(document|footnotes|endnotes)\d*\.xml")
 _SLIDE = re.compile(r"(?:\A|\n\n)<!-- Slide number: \d+ -->")
+_NOTES = "\n\n### Notes:"
 _PICTURE = re.compile(r"^!\[.*\]\(\w*\.jpg\)$", re.M)
 _PLAIN = {
     "strip": ["b", "strong", "i", "em", "u", "img"],
@@ -46,12 +49,7 @@ def read_office(file: File) -> tuple[str, Content]:
         for part in filter(_WORD_TEXT.fullmatch, archive.namelist()):
             require_well_formed(archive, part)
         metadata = _metadata(archive)
-        text = _markdown(file, archive, format)
-    if format == "docx":  # Word lays out its pages only when it shows them.
-        return format, Content([text], metadata)
-    # A picture's name is not text, and would hide that a slide has none.
-    slides = [_PICTURE.sub("", slide).replace("\v", "\n") for slide in _SLIDE.split(text)[1:]]
-    return format, Content([slide.strip() for slide in slides], metadata)
+        return format, Content(_pages(file, archive, format), metadata)
 
 
 def _format(file: File, archive: ZipFile) -> str:
@@ -73,17 +71,28 @@ def _metadata(archive: ZipFile) -> dict[str, str | None]:
     return stated | {"author": stated.get("creator")}
 
 
-def _markdown(file: File, archive: ZipFile, format: str) -> str:
+def _pages(file: File, archive: ZipFile, format: str) -> list[str]:
     if find_spec("markitdown") is None:
         raise PermanentError(
             f"Reading {file.name} needs Falaj's 'documents' extra, on Python 3.14 or older."
         )
     # Importing MarkItDown loads ONNX Runtime, which nothing here uses.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    from markitdown import ArchiveLimits, StreamInfo
-    from markitdown.converters import DocxConverter, PptxConverter
+    import_module("markitdown")  # Here, so that its own failure is not taken for damage.
+    with file.path.open("rb") as stream:
+        try:
+            # Word lays out its pages only when it shows them.
+            return [_word_text(stream, archive)] if format == "docx" else _slides(stream, archive)
+        except MemoryError:
+            raise
+        except Exception as error:  # The parsers raise whatever the damage leads them to.
+            raise damaged(file, str(error) or type(error).__name__) from None
 
-    converter = DocxConverter if format == "docx" else PptxConverter
+
+def _word_text(stream: BinaryIO, archive: ZipFile) -> str:
+    from markitdown import ArchiveLimits
+    from markitdown.converters import DocxConverter
+
     # Ours have been checked, and its own would refuse a large picture.
     limits = ArchiveLimits(
         max_member_bytes=MAX_EXPANDED_BYTES,
@@ -91,18 +100,26 @@ def _markdown(file: File, archive: ZipFile, format: str) -> str:
         max_entries=2 * MAX_PARTS,
         ratio_grace_bytes=MAX_EXPANDED_BYTES,
     )
-    with file.path.open("rb") as stream:
-        try:
-            if format == "docx":
-                options = _PLAIN | word_options(archive) | {"archive_limits": limits}
-                tagged = converter().convert(stream, StreamInfo(), **options)
-                return without_tags(tagged.markdown)
-            if not slides_have_shifts(archive):
-                return converter().convert(stream, StreamInfo(), **_PLAIN).markdown
-            with TemporaryFile() as copy:
-                copy_slides_with_shifts_spelled(stream, copy)
-                return converter().convert(copy, StreamInfo(), **_PLAIN).markdown
-        except MemoryError:
-            raise
-        except Exception as error:  # Its parsers raise whatever the damage leads them to.
-            raise damaged(file, str(error) or type(error).__name__) from None
+    options = _PLAIN | word_options(archive) | {"archive_limits": limits}
+    body = without_tags(_markdown(DocxConverter, stream, options))
+    before, after = around_word_body(archive)
+    return "\n\n".join(filter(None, [*before, body, *after]))
+
+
+def _slides(stream: BinaryIO, archive: ZipFile) -> list[str]:
+    from markitdown.converters import PptxConverter
+
+    with with_shifts_spelled(stream, archive) as deck:
+        text = _markdown(PptxConverter, deck, _PLAIN)
+    slides, smart_art = [], smart_art_by_slide(archive)
+    for at, slide in enumerate(_SLIDE.split(text)[1:]):
+        # A picture's name is not text, and would hide that a slide has none.
+        shown, mark, notes = _PICTURE.sub("", slide).replace("\v", "\n").partition(_NOTES)
+        slides.append(("\n".join([shown, *smart_art.get(at, ())]) + mark + notes).strip())
+    return slides
+
+
+def _markdown(converter: Any, stream: BinaryIO, options: Mapping[str, Any]) -> str:
+    from markitdown import StreamInfo
+
+    return str(converter().convert(stream, StreamInfo(), **options).markdown)

@@ -1,14 +1,18 @@
 """Keeping the superscripts and subscripts of Word and PowerPoint, which MarkItDown would level."""
 
 import re
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+from typing import BinaryIO
+from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
 from falaj.steps.files.office import xml_part
 from falaj.steps.superscripts import Shift, shifted
 
 _WORD_STYLES = "word/styles.xml"
-_WORD_SHIFTS = {"superscript": "sup", "subscript": "sub"}
+_WORD_SHIFTS: dict[str, Shift] = {"superscript": "sup", "subscript": "sub"}
 # XML cannot hold a NUL, so no document's own text looks like these tags.
 _TAGS = {"sup_symbol": "<\0sup>", "sub_symbol": "<\0sub>"}
 _INNERMOST = re.compile(r"<\0(su[pb])>([^\0]*)</\0\1>")
@@ -21,14 +25,23 @@ def word_options(archive: ZipFile) -> dict[str, str]:
     rules = []
     has_styles = _WORD_STYLES in archive.namelist()
     for style in xml_part(archive, _WORD_STYLES) if has_styles else ():
-        aligned = style.find("{*}rPr/{*}vertAlign")
-        if aligned is not None and (tag := _WORD_SHIFTS.get(_attribute(aligned, "val"))):
-            escaped = re.sub("[^A-Za-z]", r"\\\g<0>", _attribute(style, "styleId"))
+        if tag := shift_in(style):
+            escaped = re.sub("[^A-Za-z]", r"\\\g<0>", attribute(style, "styleId"))
             rules.append(f"r.{escaped} => {tag}")
     return _TAGS | {"style_map": "\n".join(rules)}
 
 
-def _attribute(element: Any, name: str) -> str:
+def shift_in(owner: Element) -> Shift | None:
+    """What the properties of a run or a style say, in Word's markup or in that of drawings."""
+    if (aligned := owner.find("{*}rPr/{*}vertAlign")) is not None:
+        return _WORD_SHIFTS.get(attribute(aligned, "val"))
+    drawn = owner.find("{*}rPr[@baseline]")
+    baseline = 0.0 if drawn is None else float(drawn.attrib["baseline"].removesuffix("%"))
+    return "sup" if baseline > 0 else "sub" if baseline < 0 else None
+
+
+def attribute(element: Element, name: str) -> str:
+    """In any namespace, since strict files have their own."""
     return next((value for key, value in element.items() if key.endswith(f"}}{name}")), "")
 
 
@@ -41,20 +54,22 @@ def without_tags(markdown: str) -> str:
     return markdown
 
 
-def slides_have_shifts(archive: ZipFile) -> bool:
-    parts = filter(_SLIDE_TEXT.fullmatch, archive.namelist())
-    return any(_BASELINE.search(archive.read(part)) for part in parts)
-
-
-def copy_slides_with_shifts_spelled(source: BinaryIO, copy: BinaryIO) -> None:
+@contextmanager
+def with_shifts_spelled(source: BinaryIO, archive: ZipFile) -> Iterator[BinaryIO]:
+    """A copy of a PowerPoint file, or the file itself if it shifts nothing."""
     import pptx
 
+    parts = filter(_SLIDE_TEXT.fullmatch, archive.namelist())
+    if not any(_BASELINE.search(archive.read(part)) for part in parts):
+        yield source
+        return
     deck = pptx.Presentation(source)
     notes = [slide.notes_slide for slide in deck.slides if slide.has_notes_slide]
     for page in (*deck.slides, *notes):
         for run in page.element.xpath(".//a:r[a:rPr/@baseline]"):
-            if baseline := float(run.rPr.get("baseline").removesuffix("%")):
-                shift: Shift = "sup" if baseline > 0 else "sub"
+            if shift := shift_in(run):
                 run.text = shifted(run.text, shift)
-    deck.save(copy)
-    copy.seek(0)
+    with TemporaryFile() as copy:
+        deck.save(copy)
+        copy.seek(0)
+        yield copy
