@@ -295,3 +295,13 @@ def test_sqlite_compares_created_decimals_as_numbers(db):
     db.write([{"v": Decimal("9.50")}, {"v": Decimal("100.25")}], create=True)
 
     assert db.read("select v from t where v > 10").rows == [(Decimal("100.25"),)]
+
+
+@on("mariadb")
+def test_a_float_that_the_server_would_round_is_refused_with_a_way_to_read_it(db):
+    db.sql("create table t (x float, y float(9, 2))", "insert into t values (12345.67, 12345.67)")
+
+    assert "The column 'x' is a FLOAT" in db.read("select * from t").error
+    assert db.read("select cast(x as double), round(x, 2), y from t").rows == [
+        (12345.669921875, 12345.67, 12345.67)
+    ]

@@ -53,6 +53,7 @@ _DECODERS: dict[int, Any] = {
     FIELD_TYPE.TIMESTAMP: lambda text: f"{text}Z",
 }
 _BINARY_CHARSET = 63
+_NO_FIXED_SCALE = 31
 # Whatever the server's own mode: a bad value is an error, and an id of 0 stays 0.
 _STRICT = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 _IN_UTC = "set time_zone = '+00:00'"
@@ -218,12 +219,14 @@ class MySQL(Database):
             # An older server would make the first TIMESTAMP required, and update it by itself.
             return f"{spelling} null" if kind_of(dtype) == "zoned" else spelling
         length = _KEY_CHARACTERS // key_size
-        if spelling == "longtext":
-            return f"varchar({length}) collate {self.execute(_EXACT_COLLATION).scalar_one()}"
-        return {
-            "longblob": f"varbinary({length})",
-            "timestamp(6)": "timestamp(6) default current_timestamp(6)",
-        }.get(spelling, spelling)
+        match spelling:
+            case "longtext":
+                return f"varchar({length}) collate {self.execute(_EXACT_COLLATION).scalar_one()}"
+            case "longblob":
+                return f"varbinary({length})"
+            case "timestamp(6)":
+                return "timestamp(6) default current_timestamp(6)"
+        return spelling
 
     def fit(self, values: pl.Expr, dtype: pl.DataType, column: Column) -> pl.Expr | None:
         if column.type_name in ("tinyint(1)", "bit(1)") and dtype == pl.String:
@@ -256,6 +259,12 @@ def _table_column(name: str, base: str, spelled: str, length: int, scale: int | 
 def _result_column(field: Any) -> Column:
     code, is_unsigned = field.type_code, bool(field.flags & FLAG.UNSIGNED)
     kind = _KINDS.get(code, "binary" if field.charsetnr == _BINARY_CHARSET else "text")
+    if code == FIELD_TYPE.FLOAT and field.scale >= _NO_FIXED_SCALE:
+        raise PermanentError(
+            f"The column {field.name!r} is a FLOAT, which the server sends with only six digits, "
+            "so that 12345.67 would read as 12345.7. In the query, write cast(… as double) for "
+            "every digit, or round(…, 2) for some."
+        )
     if kind == "decimal":  # Its length counts the sign and the point.
         precision = field.length - (not is_unsigned) - (field.scale > 0)
         return Column(field.name, kind, precision=precision, scale=field.scale)
