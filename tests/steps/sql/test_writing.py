@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+from falaj import RefusedError
 from falaj.contract.errors import DefinitionError
 from falaj.steps.sql.writing import BATCH_ROWS
 from tests.steps.sql.kit import on
@@ -209,3 +210,22 @@ def test_a_name_that_postgresql_would_cut_is_refused(db):
 def test_settings_are_checked_before_anything_runs(db, settings, said):
     with pytest.raises(DefinitionError, match=said):
         db.write([], **settings)
+
+
+@on("postgresql")
+def test_an_append_whose_commit_was_cut_off_is_made_again_only_when_asked(db, engine):
+    db.sql(
+        "create table t (n integer)",
+        "create function hang_up() returns trigger language plpgsql as "
+        "'begin perform pg_terminate_backend(pg_backend_pid()), pg_sleep(60); end'",
+        "create constraint trigger at_commit after insert on t initially deferred "
+        "for each row execute function hang_up()",
+    )
+    written = db.write([{"n": 1}])
+    assert "either all the rows or none" in written.run.error.message
+    db.sql("drop trigger at_commit on t")
+
+    with pytest.raises(RefusedError, match="--repeat"):
+        engine.retry(written.run.id)
+    engine.retry(written.run.id, repeat=[written.run.error.step])
+    assert db.sql("select n from t") == [(1,)]

@@ -8,7 +8,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from falaj.contract.context import Context
-from falaj.contract.errors import PermanentError, suggest
+from falaj.contract.errors import PermanentError, UnknownOutcomeError, suggest
 from falaj.steps.cancelling import interrupted_on_cancel, stop_if_cancelled
 from falaj.steps.sql import WriteSettings
 from falaj.steps.sql.columns import Column, shown
@@ -197,8 +197,7 @@ class _Write:
         except sa.exc.DBAPIError as raised:
             if not raised.connection_invalidated:
                 raise
-            raise PermanentError(
+            raise UnknownOutcomeError(
                 f"The connection was lost during the commit, so {self._settings.table!r} has "
-                "either all the rows or none. Find out which before you retry an append. "
-                f"{database.message_of(unwrapped(raised))}"
+                f"either all the rows or none. {database.message_of(unwrapped(raised))}"
             ) from None
