@@ -11,7 +11,6 @@ import type { Check } from "../draft/useCheck";
 import type { Draft } from "../draft/useDraft";
 import type { Keys, Step } from "../steps";
 
-export type Loop = ReturnType<typeof useLoop>;
 type Fresh = Pick<Arguments<"post", "runs">, "dry_run" | "trigger" | "event">;
 type Again = Partial<
   Pick<Arguments<"post", "runs/{run}/rerun">, "inputs" | "from_step" | "repeat" | "set" | "dry_run">
