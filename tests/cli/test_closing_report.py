@@ -64,7 +64,7 @@ def test_run_past_a_limit_is_offered_a_rerun_and_no_retry(falaj, document):
     document(steps, limits={"max_transitions": 2})
 
     assert failed.status == 1 and "retry" not in failed.err
-    assert falaj(*offered(failed, "After raising the limit")).status == 0
+    assert falaj(*offered(failed, "After an edit")).status == 0
 
 
 def test_conflict_in_the_state_is_offered_no_retry_either(falaj, document):

@@ -31,8 +31,6 @@ from falaj.contract.results import Run, RunSummary
 from falaj.definition.paths import without_indexes
 
 MOST_FAILED_ITEMS = 5
-_EDITS_NEEDED = {"LimitExceeded": "After raising the limit", "StateConflict": "After an edit"}
-"""A retry keeps the run's document, so it would meet these failures again."""
 
 
 def accounts(report: Report, command_line: CommandLine, width: int) -> list[Text]:
@@ -132,8 +130,8 @@ def _time(run: Run | RunSummary) -> str:
 
 def _choices(run: Run) -> dict[str, list[str]]:
     if run.status == "failed":
-        if run.error and (edit := _EDITS_NEEDED.get(run.error.type)):
-            return {edit: after_an_edit(run)}
+        if run.error and run.error.needs_an_edit:
+            return {"After an edit": after_an_edit(run)}
         if any(step.undoes for step in run.steps.values()):
             return {"Start again with": ["rerun", run.id]}
         retry = ["retry", run.id]
