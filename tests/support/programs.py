@@ -1,5 +1,6 @@
 """Other programs: finding them, keeping them running, and seeing that they have ended."""
 
+import atexit
 import os
 import shutil
 import socket
@@ -25,8 +26,16 @@ def program(name, package):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It refuses connections until a server is told to listen there, and goes to nobody else."""
+    claim = socket.socket()
+    claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    claim.bind(("127.0.0.1", 0))
+    port = claim.getsockname()[1]
+    if sys.platform == "linux":  # Elsewhere the claim would keep the server out too.
+        atexit.register(claim.close)
+    else:
+        claim.close()
+    return port
 
 
 def _is_listening(port):
