@@ -19,14 +19,24 @@ from tests.support.homes import stored_bytes
 from tests.support.http_server import Reply, Server, redirect
 
 SECRET = "s3cret/+:value"
-BASIC = b64encode(f"ops:{SECRET}".encode()).decode()
-WAYS = {
-    "bearer": ({"token": SECRET}, "Authorization", f"Bearer {SECRET}"),
-    "basic": ({"username": "ops", "password": SECRET}, "Authorization", f"Basic {BASIC}"),
-    "key": ({"api_key": SECRET}, "X-API-Key", SECRET),
-    "header": ({"headers": {"X-Auth": SECRET}}, "X-Auth", SECRET),
-    "query": ({"api_key": SECRET, "api_key_param": "key"}, None, SECRET),
-}
+
+
+def basic(secret):
+    return b64encode(f"ops:{secret}".encode()).decode()
+
+
+def ways(secret):
+    login = {"username": "ops", "password": secret}
+    return {
+        "bearer": ({"token": secret}, "Authorization", f"Bearer {secret}"),
+        "basic": (login, "Authorization", f"Basic {basic(secret)}"),
+        "key": ({"api_key": secret}, "X-API-Key", secret),
+        "header": ({"headers": {"X-Auth": secret}}, "X-Auth", secret),
+        "query": ({"api_key": secret, "api_key_param": "key"}, None, secret),
+    }
+
+
+BASIC, WAYS = basic(SECRET), ways(SECRET)
 
 
 def is_signed(request):
@@ -40,7 +50,8 @@ def connect(engine, server):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_credentials_are_sent_and_never_shown(http, server, connect, way, caplog, home):
-    fields, header, value = WAYS[way]
+    secret = "un5een/+:value"  # Other tests write `SECRET` in documents, which this home keeps.
+    fields, header, value = ways(secret)[way]
     connect(base_url=f"{server.url}/v1", **fields)
     server.serve(lambda request: Reply(f"{request.target} {request.headers}", 500), "/v1/me")
     caplog.set_level(logging.INFO)
@@ -51,7 +62,7 @@ def test_credentials_are_sent_and_never_shown(http, server, connect, way, caplog
     assert (request.headers[header] if header else request.query["key"]) == value
     stored = stored_bytes(home)
     shown = done.error + done.log + caplog.text + stored.decode("latin-1")
-    assert "***" in done.error and "s3cret" not in shown and BASIC not in shown
+    assert "***" in done.error and "un5een" not in shown and basic(secret) not in shown
 
 
 @pytest.mark.parametrize("way", WAYS)
