@@ -3,6 +3,7 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 
 import openpyxl
 import polars as pl
@@ -40,6 +41,10 @@ def read(read_file):
 
 def prefixed(xml):
     return re.sub(rb"<(/?)(?=[a-z])", rb"<\1x:", xml).replace(b" xmlns=", b" xmlns:x=")
+
+
+def without_positions(xml):
+    return re.sub(rb' r="\w+"', b"", xml)
 
 
 SAVED = {
@@ -242,8 +247,13 @@ def test_format_that_makes_a_code_of_a_number_is_kept(read, number_format, shown
 
 @pytest.mark.parametrize(
     "change",
-    [lambda xml: re.sub(rb' r="\w+"', b"", xml), lambda xml: xml.replace(b'"', b"'")],
-    ids=["no positions", "apostrophes"],
+    [
+        without_positions,
+        lambda xml: xml.replace(b'"', b"'"),
+        prefixed,
+        lambda xml: prefixed(without_positions(xml)),
+    ],
+    ids=["no positions", "apostrophes", "prefixed", "prefixed with no positions"],
 )
 def test_rare_cells_are_found_however_the_xml_is_written(read, change):
     rows = [["code", "n"], [Shown(12, "0000"), Formula("=NA()", "#N/A")], [Shown(13, "0000"), 2]]
@@ -314,13 +324,11 @@ def test_damage_that_the_library_would_miss_fails_the_step(read, part):
 
 def test_process_outlives_a_search_that_an_error_cuts_short():
     sheet = [b'<c r="AA1"><v>1</v></c>' * 20_000]
+    search = partial(read_markup, "A", lambda: sheet, Habits({}, False))
     for _ in range(5):
         with suppress(ZeroDivisionError):
-            read_markup(lambda: sheet, Habits({}, False), meanwhile=lambda: 1 / 0)
-    assert (
-        read_markup(lambda: sheet, Habits({}, False), meanwhile=lambda: None).counts["any"]
-        == 20_000
-    )
+            search(meanwhile=lambda: 1 / 0)
+    assert search(meanwhile=lambda: None).counts["any"] == 20_000
 
 
 def test_damage_to_a_part_with_no_cells_changes_nothing(read):

@@ -78,3 +78,14 @@ def test_open_document_keeps_errors_codes_times_and_durations(read):
     assert read(open_document([list("abcd"), row])).rows == [
         ("#NUM!", "00451", time(18, 5), timedelta(hours=36))
     ]
+
+
+def test_open_document_has_merged_cells(read):
+    def merged(text, **spans):
+        spanned = " ".join(f'table:number-{way}-spanned="{n}"' for way, n in spans.items())
+        return f'{spanned} office:value-type="string"><text:p>{text}</text:p>'.encode()
+
+    head = [[merged("Shop", rows=2), merged("Q1", columns=2)], [b">", "Jan", "Feb"]]
+    table = read(open_document([*head, [merged("Sur", rows=2), 1, 2], [b">", 3, 4]])).output
+    assert table.columns == ["Shop", "Q1 Jan", "Q1 Feb"]
+    assert table.rows() == [("Sur", 1, 2), ("Sur", 3, 4)]

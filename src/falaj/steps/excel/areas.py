@@ -8,6 +8,9 @@ from typing import NamedTuple
 LAST_ROW = 1 << 20
 LAST_COLUMN = 1 << 14
 
+Position = tuple[int, int]
+"""A row and a column."""
+
 _CORNER = r"(?=[$A-Z\d])\$?([A-Z]{1,3})?\$?([1-9]\d{0,6})?"
 _AREA = re.compile(rf"{_CORNER}(:{_CORNER})?", re.I | re.A)
 
@@ -63,9 +66,13 @@ def column_number(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters.upper()[::-1]))
 
 
-def cell_name(row: int, column: int) -> str:
+def column_letters(column: int) -> str:
     letters = ""
     while column:
         column, last = divmod(column - 1, 26)
         letters = chr(65 + last) + letters
-    return f"{letters}{row}"
+    return letters
+
+
+def cell_name(row: int, column: int) -> str:
+    return f"{column_letters(column)}{row}"

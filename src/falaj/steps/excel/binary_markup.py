@@ -4,7 +4,8 @@ import math
 import struct
 from collections.abc import Iterator, Mapping
 
-from falaj.steps.excel.areas import Area
+from falaj.steps.excel.areas import LAST_ROW, Area
+from falaj.steps.excel.extent import Extent
 from falaj.steps.excel.markup import Markup
 from falaj.steps.excel.number_formats import as_code, code_pattern
 
@@ -15,12 +16,12 @@ _NO_TEXT = 0xFFFFFFFF
 _number = struct.Struct("<I").unpack_from
 
 
-def sheet_links(workbook: bytes) -> Iterator[tuple[str, str]]:
-    """Each sheet's name, and the id of its relationship."""
+def sheet_links(workbook: bytes) -> Iterator[tuple[str, str, bool]]:
+    """Each sheet's name, the id of its relationship, and whether it is hidden."""
     for kind, at in _records(workbook):
         if kind == _SHEET:
-            link, at = _text(workbook, at + 8)
-            yield _text(workbook, at)[0], link
+            link, end = _text(workbook, at + 8)
+            yield _text(workbook, end)[0], link, _number(workbook, at)[0] != 0
 
 
 def _text(data: bytes, at: int) -> tuple[str, int]:
@@ -43,15 +44,16 @@ def padded_styles(styles: bytes) -> dict[int, str]:
     return {index: pattern for index, pattern in enumerate(of_styles) if pattern}
 
 
-def read_binary_markup(sheet: bytes, padded: Mapping[int, str]) -> Markup:
-    markup, row = Markup(), 0
+def read_binary_markup(name: str, sheet: bytes, padded: Mapping[int, str]) -> Markup:
+    markup, extent, row = Markup(), Extent(name), 0
     for kind, at in _records(sheet):
         if kind == _ROW:
             row = _number(sheet, at)[0] + 1
+            if row > LAST_ROW:  # Even an empty one makes fastexcel drop the rest of the sheet.
+                extent.include(row, 1)
         elif kind in _VALUES:
             column = _number(sheet, at)[0] + 1
-            markup.last_row = max(markup.last_row, row)
-            markup.last_column = max(markup.last_column, column)
+            extent.include(row, column)
             if kind in _ERRORS:
                 markup.shown[row, column] = _ERROR_NAMES.get(sheet[at + 8], "#N/A")
             elif padded and (pattern := padded.get(_number(sheet, at + 4)[0] & 0xFFFFFF)):

@@ -13,7 +13,8 @@ from typing import Any
 import fastexcel
 import polars as pl
 
-from falaj.steps.excel.markup import Markup, Position
+from falaj.steps.excel.areas import Position
+from falaj.steps.excel.markup import Markup
 
 Kinds = dict[str, pl.Series]
 """A column, as a series for each kind of value in it. A cell has at most one.

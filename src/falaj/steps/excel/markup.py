@@ -1,33 +1,35 @@
 """What an .xlsx sheet's XML says that fastexcel does not pass on.
 
-fastexcel gives null for an error or an uncalculated formula, ignores merged cells and number
-formats, and ends the process when a far cell makes the sheet too large to hold.
+fastexcel gives null for an error or an uncalculated formula, and ignores merged cells and number
+formats. The same pass measures the sheet.
 """
 
 import re
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from html import unescape
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import polars as pl
 
-from falaj.steps.excel.areas import Area, column_number, parse_area
+from falaj.steps.excel.areas import Area, Position, column_number, parse_area
+from falaj.steps.excel.extent import Extent
 from falaj.steps.excel.number_formats import as_code
+from falaj.steps.excel.strays import UnusualError, include_strays, may_have_strays
 from falaj.steps.excel.usual_xml import as_usual
 
-Position = tuple[int, int]
 Found = dict[str, Any]
 """The result of each search that was run, by its name."""
 
 _PREFIX = re.compile(rb"<(\w+:)?worksheet\b")
-_POSITION = re.compile(r"""\sr=["']([A-Z]+)(\d+)""")
+_POSITION = re.compile(r"""\sr=["']([A-Z]{1,9})(\d{1,18})""")
 _STYLE = re.compile(r'\ss="(\d+)"')
 _VALUE = re.compile(r"v>([^<]*)</[\w:]*v>")
-_REST_OF_TAG = "(?:[^>]*[^/>])?>"
 _MERGED = 'mergeCell ref="'
 _XML = pl.first().str
 _AS_IS = pl.QueryOptFlags.none()
@@ -36,9 +38,6 @@ _AS_IS = pl.QueryOptFlags.none()
 @dataclass(slots=True)
 class Markup:
     first_row: int = 0
-    last_row: int = 0
-    last_column: int = 26
-    """At least: only columns beyond Z are looked for."""
     counts: Counter[str] = field(default_factory=Counter)
     """How many cells hold `text`, a `boolean`, and `any` value but an error."""
     merged: list[Area] = field(default_factory=list)
@@ -57,26 +56,31 @@ class Habits(NamedTuple):
     """It asks to be calculated when it is opened, as one does whose writer cannot calculate."""
 
 
-class _UnusualError(Exception):
-    """The searches would miss something in this XML."""
-
-
 def read_markup(
-    chunks: Callable[[], Iterable[bytes]], habits: Habits, meanwhile: Callable[[], object]
+    sheet: str,
+    chunks: Callable[[], Iterable[bytes]],
+    habits: Habits,
+    meanwhile: Callable[[], object],
 ) -> Markup:
     """`meanwhile` is called during the last search, which would otherwise be a wait."""
+    with suppress(UnusualError):
+        return _read(sheet, _whole_rows(chunks()), habits, meanwhile, may_be_unusual=True)
     try:
-        return _read(_whole_rows(chunks()), habits, meanwhile, may_be_unusual=True)
-    except _UnusualError:
-        return _read(as_usual(_whole_rows(chunks())), habits, meanwhile, may_be_unusual=False)
+        return _read(sheet, as_usual(_whole_rows(chunks())), habits, meanwhile, False)
+    except UnusualError as tag:
+        raise BadZipFile(f"sheet {sheet!r} has a cell with no clear position: {tag}") from None
 
 
 def _read(
-    blocks: Iterable[bytes], habits: Habits, meanwhile: Callable[[], object], may_be_unusual: bool
+    sheet: str,
+    blocks: Iterable[bytes],
+    habits: Habits,
+    meanwhile: Callable[[], object],
+    may_be_unusual: bool,
 ) -> Markup:
     markup, formulas = Markup(), 0
     zeros: list[str] = []
-    for found in _searched(blocks, markup, habits, meanwhile):
+    for found in _searched(blocks, markup, Extent(sheet), habits, meanwhile):
         errors, uncalculated = found.get("errors", ()), found.get("uncalculated", ())
         padded = found.get("padded", ())
         zeros += found.get("zeros", ())
@@ -85,10 +89,9 @@ def _read(
         if may_be_unusual and (
             found.get("apostrophes") or not all(map(_POSITION.search, first_cells))
         ):
-            raise _UnusualError
+            raise UnusualError
         markup.counts.update({kind: found.get(kind, 0) for kind in ("text", "boolean", "any")})
         markup.counts["any"] -= len(errors) + len(uncalculated)
-        markup.last_column = max([markup.last_column, *map(column_number, found["far"])])
         merged = (parse_area(tag.removeprefix(_MERGED)) for tag in found.get("merged", ()))
         markup.merged += filter(None, merged)
         markup.uncalculated += (at for at, _ in _located(uncalculated))
@@ -104,7 +107,11 @@ def _read(
 
 
 def _searched(
-    blocks: Iterable[bytes], markup: Markup, habits: Habits, meanwhile: Callable[[], object]
+    blocks: Iterable[bytes],
+    markup: Markup,
+    extent: Extent,
+    habits: Habits,
+    meanwhile: Callable[[], object],
 ) -> Iterator[Found]:
     """Each block is searched while the next is inflated."""
     prefix = last = None
@@ -112,8 +119,10 @@ def _searched(
         if prefix is None:
             root = _PREFIX.search(block)
             prefix = ((root and root[1]) or b"").decode()
-        started = _Search(block, prefix, habits)
-        _note_rows(markup, block, prefix.encode())
+        for row, column in _first_and_last_cell(block, prefix.encode()):
+            markup.first_row = markup.first_row or row
+            extent.include(row, column)
+        started = _Search(block, prefix, habits, extent)
         if last:
             yield last.result()
         last = started
@@ -133,30 +142,29 @@ def _whole_rows(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield b"".join(waiting)
 
 
-def _note_rows(markup: Markup, block: bytes, prefix: bytes) -> None:
-    def row_of(end: int) -> int:
-        cell = block[max(block.rfind(b"<%bc " % prefix, 0, end), 0) : end]
-        return next((row for (row, _), _ in _located([cell.decode(errors="replace")])), 0)
-
+def _first_and_last_cell(block: bytes, prefix: bytes) -> Iterator[Position]:
     closing = b"</%bc>" % prefix
-    if (first := block.find(closing)) >= 0:
-        markup.first_row = markup.first_row or row_of(first)
-        markup.last_row = max(markup.last_row, row_of(block.rfind(closing)))
+    ends = (end for end in (block.find(closing), block.rfind(closing)) if end >= 0)
+    cells = (block[max(block.rfind(b"<%bc " % prefix, 0, end), 0) : end] for end in ends)
+    return (at for at, _ in _located(cell.decode(errors="replace") for cell in cells))
 
 
 class _Search:
     """It runs on Polars's own threads from the moment that it is made."""
 
-    def __init__(self, block: bytes, prefix: str, habits: Habits) -> None:
+    def __init__(self, block: bytes, prefix: str, habits: Habits, extent: Extent) -> None:
         usual, self._rare = _searches(prefix, tuple(habits.padded_styles), habits.recalculates)
         self._xml = pl.Series([block.decode(errors="replace")], dtype=pl.String).to_frame()
-        query = self._xml.lazy().select(usual)
+        self._extent = extent
+        query = self._xml.lazy().select(*usual, strays=may_have_strays(extent))
         running = query.collect(engine="in-memory", optimizations=_AS_IS, background=True)
         # Polars ends the process if a query is dropped while it runs, so it is always fetched.
         self._fetch: Callable[[], Any] = weakref.finalize(self, running.fetch_blocking)
 
     def result(self) -> Found:
         found: Found = self._fetch().row(0, named=True)
+        if found["strays"]:
+            include_strays(self._xml, self._extent)
         rare = self._rare
         if found["has_rare"]:
             has = self._select(_XML.contains(word).alias(word) for word in rare)
@@ -196,9 +204,7 @@ def _searches(
         others = '(?: (?:r="\\w+"|t="n"))*'
         number = rf"{cell}{others}{style}{others}>{value}\d+</{prefix}v>"
         rare[style] = [_XML.extract_all(number).alias("padded")]
-    far = _XML.extract_all(rf' r="[A-Z]{{2,}}\d+"{_REST_OF_TAG}').explode().str
     usual = [
-        far.extract("([A-Z]+)").drop_nulls().unique().implode().alias("far"),
         _XML.count_matches(f"</{prefix}c>", literal=True).alias("any"),
         _XML.count_matches(' t="(?:s|str|inlineStr)"').alias("text"),
         _XML.contains("|".join(rare)).alias("has_rare"),

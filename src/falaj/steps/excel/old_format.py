@@ -2,7 +2,9 @@
 
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,7 +13,7 @@ import xlrd
 from xlrd.compdoc import CompDoc
 
 from falaj.steps.excel.areas import Area
-from falaj.steps.excel.cells import TYPES, Cells, Kinds
+from falaj.steps.excel.cells import TYPES, Cells
 from falaj.steps.excel.markup import Markup
 from falaj.steps.excel.number_formats import as_code, code_pattern
 from falaj.steps.files import office
@@ -38,18 +40,29 @@ def _records_in(content: bytes) -> bytes:
     raise ValueError("it is another kind of Office file")
 
 
+@contextmanager
+def _blaming(file: File) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # xlrd raises whatever the damage leads to.
+        if "encrypted" in str(error):
+            raise office.encrypted(file) from None
+        raise office.damaged(file, f"it cannot be opened as a workbook: {error}") from None
+
+
 class OldWorkbook:
     def __init__(self, file: File) -> None:
         office.refuse_if_encrypted(file)
-        content = file.read_bytes()
-        try:
+        self._file, content = file, file.read_bytes()
+        with _blaming(file):
+            # By default it would hold every sheet, each as a full rectangle.
             self._book = xlrd.open_workbook(
-                file_contents=_records_in(content), formatting_info=True, logfile=io.StringIO()
+                file_contents=_records_in(content),
+                formatting_info=True,
+                on_demand=True,
+                ragged_rows=True,
+                logfile=io.StringIO(),
             )
-        except Exception as error:  # It raises whatever the damage leads to.
-            if "encrypted" in str(error):
-                raise office.encrypted(file) from None
-            raise office.damaged(file, f"it cannot be opened as a workbook: {error}") from None
         book = self._book
         self.names: list[str] = book.sheet_names()
         self.day_zero: datetime | None = (
@@ -60,7 +73,8 @@ class OldWorkbook:
         self._patterns = [code_pattern(written) for written in self._formats]
 
     def visible(self) -> list[str]:
-        return [sheet.name for sheet in self._book.sheets() if not sheet.visibility]
+        hidden = self._book._sheet_visibility  # The public way loads each sheet.
+        return [name for name, is_hidden in zip(self.names, hidden, strict=False) if not is_hidden]
 
     def named_areas(self) -> Iterator[tuple[str, Area, str]]:
         for name in self._book.name_obj_list:
@@ -70,23 +84,25 @@ class OldWorkbook:
                     yield name.name, Area(top + 1, left + 1, bottom, right), self.names[sheet]
 
     def load(self, name: str) -> tuple[Cells, Markup]:
-        sheet = self._book.sheet_by_name(name)
+        with _blaming(self._file):
+            sheet = self._book.sheet_by_name(name)
+        self._book.unload_sheet(name)
         merged = [
             Area(top + 1, left + 1, end, right) for top, end, left, right in sheet.merged_cells
         ]
-        columns = ((at + 1, self._column(sheet.col_slice(at))) for at in range(sheet.ncols))
-        return {at: column for at, column in columns if column}, Markup(merged=merged)
-
-    def _column(self, cells: list[Any]) -> Kinds:
-        kinds: dict[str, list[Any]] = {}
-        for row, cell in enumerate(cells):
-            if cell.ctype not in (xlrd.XL_CELL_EMPTY, xlrd.XL_CELL_BLANK):
-                kind, value = self._value(cell)
-                if kind not in kinds:
-                    kinds[kind] = [None] * len(cells)
-                kinds[kind][row] = value
-        kinds = {"text": [None] * len(cells), **kinds} if kinds else {}
-        return {kind: pl.Series(values, dtype=TYPES[kind]) for kind, values in kinds.items()}
+        columns: dict[int, dict[str, list[Any]]] = defaultdict(
+            lambda: defaultdict(lambda: [None] * sheet.nrows, text=[None] * sheet.nrows)
+        )
+        for row in range(sheet.nrows):
+            for at, cell_type in enumerate(sheet.row_types(row)):
+                if cell_type not in (xlrd.XL_CELL_EMPTY, xlrd.XL_CELL_BLANK):
+                    kind, value = self._value(sheet.cell(row, at))
+                    columns[at + 1][kind][row] = value
+        cells = {
+            at: {kind: pl.Series(values, dtype=TYPES[kind]) for kind, values in column.items()}
+            for at, column in sorted(columns.items())
+        }
+        return cells, Markup(merged=merged)
 
     def _value(self, cell: Any) -> tuple[str, Any]:
         value = cell.value

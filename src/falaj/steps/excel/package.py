@@ -9,17 +9,19 @@ from functools import partial
 from io import BytesIO
 from itertools import filterfalse
 from xml.etree.ElementTree import Element, fromstring
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 from falaj.steps.excel.areas import Area, parse_area
 from falaj.steps.excel.binary_markup import padded_styles, read_binary_markup, sheet_links
+from falaj.steps.excel.extent import MAX_CELLS
 from falaj.steps.excel.markup import Habits, Markup, read_markup
 from falaj.steps.excel.number_formats import code_pattern
-from falaj.steps.files.office import chunks, verify, xml_part
+from falaj.steps.files.office import chunks, xml_part
 
 _NEVER_READ = re.compile(
     r"(^|/)(media|pictures|embeddings|docProps|drawings|charts|pivotCache)/|^\[Content_Types]", re.I
 )
+_TEXT_COUNT = re.compile(rb"""sst\s[^<>]*\buniqueCount\s*=\s*["']\+?0*(\d{1,20})""")
 _MAY_PAD = re.compile(b"formatCode[^>]*0")
 
 
@@ -35,9 +37,8 @@ class Package:
         # Excel ignores case in the names of parts, and some writers use backslashes.
         self._names = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
         self.sheets: dict[str, SheetPart] = {}
-        """Worksheets by name. Empty if the archive is not .xlsx."""
-        self._binary_sheets: dict[str, str] = {}
-        """The part of each worksheet, if it is .xlsb."""
+        """Worksheets by name. Empty if the archive is neither .xlsx nor .xlsb."""
+        self.is_binary = False
         self.day_zero = datetime(1899, 12, 30)
         self._checked: set[str] = set()
         """The parts that were read to their end, and so have passed their checksums."""
@@ -55,19 +56,21 @@ class Package:
         sheets = {sheet.part for sheet in self.sheets.values()}
         for part in self._archive.namelist():
             if not (part in self._checked or part in sheets or _NEVER_READ.search(part)):
-                verify(self._archive, part)
+                for chunk in chunks(self._archive, part):
+                    # It makes room for as many texts as the part claims to have.
+                    if (claim := _TEXT_COUNT.search(chunk, 0, 4096)) and int(claim[1]) > MAX_CELLS:
+                        raise BadZipFile(f"{part} claims to have {int(claim[1]):,} texts")
 
     def markup(self, sheet: str, meanwhile: Callable[[], object]) -> Markup:
-        written = partial(chunks, self._archive, self.sheets[sheet].part)
-        return read_markup(written, Habits(self._padded_styles, self._recalculates), meanwhile)
-
-    def binary_markup(self, sheet: str) -> Markup:
-        part = self._binary_sheets.get(sheet)
-        return read_binary_markup(self.read(part), self._padded_styles) if part else Markup()
+        part = self.sheets[sheet].part
+        if self.is_binary:
+            return read_binary_markup(sheet, self.read(part), self._padded_styles)
+        habits = Habits(self._padded_styles, self._recalculates)
+        return read_markup(sheet, partial(chunks, self._archive, part), habits, meanwhile)
 
     def tables(self) -> Iterator[tuple[str, Area, str]]:
         """Each table's name, cells and sheet, without its row of totals."""
-        for name, sheet in self.sheets.items():
+        for name, sheet in () if self.is_binary else self.sheets.items():
             for part in self._related(sheet.part, "table").values():
                 table = self._parse(part)
                 if area := parse_area(table.get("ref", "")):
@@ -135,6 +138,9 @@ class Package:
 
     def _read_binary(self, workbook: str) -> None:
         parts, links = self._related(workbook, "worksheet"), sheet_links(self.read(workbook))
-        self._binary_sheets = {name: parts[link] for name, link in links if link in parts}
+        self.is_binary = True
+        for name, link, is_hidden in links:
+            if link in parts:
+                self.sheets[name] = SheetPart(parts[link], is_hidden)
         for part in filter(self.has, self._related(workbook, "styles").values()):
             self._padded_styles = padded_styles(self.read(part))

@@ -13,6 +13,7 @@ from falaj.contract.errors import PermanentError, suggest
 from falaj.steps.excel import ExcelSettings
 from falaj.steps.excel.areas import Area, parse_reference, plain_name
 from falaj.steps.excel.cells import Cells, value_count
+from falaj.steps.excel.extent import TooLargeError
 from falaj.steps.excel.markup import Markup
 from falaj.steps.excel.package import Package
 from falaj.steps.excel.zipped import ZippedWorkbook
@@ -95,6 +96,8 @@ def _opened(file: File) -> Iterator["_Workbook"]:
     try:
         with office.open_archive(file, MAX_EXPANDED_BYTES) as archive:
             yield _Workbook(file, ZippedWorkbook(file, Package(archive)))
+    except TooLargeError as error:
+        raise PermanentError(f"{file.name}, {error}") from None
     except fastexcel.FastExcelError as error:
         cause = first_line(error)
         if "password" in cause.lower():

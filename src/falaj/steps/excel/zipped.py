@@ -4,18 +4,17 @@ import logging
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from zipfile import BadZipFile
 
 import fastexcel
 
-from falaj.contract.errors import PermanentError
-from falaj.steps.excel.areas import Area, cell_name, parse_reference
+from falaj.steps.excel.areas import Area, parse_reference
 from falaj.steps.excel.cells import Cells, load_cells, with_text
 from falaj.steps.excel.markup import Markup
 from falaj.steps.excel.open_document import CELLS_PART, with_values_as_text
+from falaj.steps.excel.open_document_grid import measure_sheets
 from falaj.steps.excel.package import Package
 from falaj.values.file import File
-
-MAX_CELLS = 64 << 20
 
 _OLD_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 
@@ -26,14 +25,20 @@ logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
 class ZippedWorkbook:
     def __init__(self, file: File, package: Package) -> None:
         self._file, self._package = file, package
+        if not (package.sheets or package.has(CELLS_PART)):
+            raise BadZipFile("it cannot be opened as a workbook: it has no sheets")
+        self._merged: dict[str, list[Area]] = {}
         self.names = list(package.sheets) or self._reader.sheet_names
-        self.day_zero = package.day_zero if package.sheets else None
+        self.day_zero = package.day_zero if package.sheets and not package.is_binary else None
 
     @cached_property
     def _reader(self) -> fastexcel.ExcelReader:
         package = self._package
-        if package.has(CELLS_PART) and (cells := with_values_as_text(package.read(CELLS_PART))):
-            return fastexcel.read_excel(package.with_part(CELLS_PART, cells))
+        if package.has(CELLS_PART):
+            cells = package.read(CELLS_PART)
+            self._merged = measure_sheets(cells)
+            if changed := with_values_as_text(cells):
+                return fastexcel.read_excel(package.with_part(CELLS_PART, changed))
         package.verify_other_parts()
         # Given a path, it would go by the extension, which a downloaded file may lack.
         return fastexcel.read_excel(self._file.read_bytes())
@@ -52,20 +57,12 @@ class ZippedWorkbook:
 
     def load(self, name: str) -> tuple[Cells, Markup]:
         package = self._package
-        if package.sheets:
-            markup = self._within_limit(name, package.markup(name, meanwhile=lambda: self._reader))
-            return load_cells(self._reader_of(name, markup), name, markup), markup
-        markup = self._within_limit(name, package.binary_markup(name))
-        return with_text(load_cells(self._reader, name, None), markup.shown), markup
-
-    def _within_limit(self, name: str, markup: Markup) -> Markup:
-        if markup.last_row * markup.last_column > MAX_CELLS:
-            raise PermanentError(
-                f"{self._file.name}, sheet {name!r}: its values reach as far as "
-                f"{cell_name(markup.last_row, markup.last_column)}, and the limit is "
-                f"{MAX_CELLS:,} cells, empty ones included. Delete stray cells, or save it as CSV."
-            )
-        return markup
+        if not package.sheets:
+            return load_cells(self._reader, name, None), Markup(merged=self._merged.get(name, []))
+        markup = package.markup(name, meanwhile=lambda: self._reader)
+        if package.is_binary:
+            return with_text(load_cells(self._reader, name, None), markup.shown), markup
+        return load_cells(self._reader_of(name, markup), name, markup), markup
 
     def _reader_of(self, name: str, markup: Markup) -> fastexcel.ExcelReader:
         """fastexcel refuses a sheet with a newer error, such as `#SPILL!`, which `markup` has."""

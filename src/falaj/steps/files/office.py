@@ -3,7 +3,6 @@
 import mmap
 import struct
 import zlib
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -82,10 +81,6 @@ def _check_size(file: File, archive: ZipFile, most_bytes: int) -> None:
 def chunks(archive: ZipFile, part: str) -> Iterator[bytes]:
     with archive.open(part) as stream:
         yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
-
-
-def verify(archive: ZipFile, part: str) -> None:
-    deque(chunks(archive, part), maxlen=0)
 
 
 def require_well_formed(archive: ZipFile, part: str) -> None:
