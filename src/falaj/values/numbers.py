@@ -3,6 +3,8 @@
 from decimal import Decimal
 
 EXACT_IN_FLOAT = 2**53
+DECIMAL_DIGITS = 38
+"""The most that a table's decimal holds."""
 _FLOAT_DIGITS = 15
 
 

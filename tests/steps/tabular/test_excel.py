@@ -187,6 +187,63 @@ def test_cell_merged_down_belongs_to_each_row(read):
     assert read(rows, fill_merged=False).output["city"].to_list() == ["Sur", None, None]
 
 
+def with_merged(name, value):
+    return [
+        ["city", name, "item"],
+        [Merged("Sur", rows=2), Merged(value, rows=2), "Nets"],
+        [None, None, "Rope"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("Freight", 500),
+        ("Freight", "1,200.50"),
+        ("Budget", 2000),
+        ("Paid", 7),
+        ("Week", 700),
+        ("Total number", 7),
+        ("Sales this year", 2026),
+        ("Order id", 1.5),
+        ("Worked", timedelta(hours=36)),
+    ],
+)
+def test_merged_number_that_may_be_an_amount_is_asked_about(read, name, value):
+    error = read(with_merged(name, value)).error
+    assert f"cell B2, column {name!r}" in error and "Set 'fill_merged' to true" in error
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("Year", 2026), ("orderID", 7), ("Invoice No.", 7), ("Month", 12), ("رقم الطلب", 7)],
+)
+def test_merged_number_that_is_a_label_is_filled(read, name, value):
+    assert read(with_merged(name, value)).output[name].to_list() == [value, value]
+
+
+def test_first_column_is_of_labels_if_it_holds_years(read):
+    rows = [["Jahr", "Ware"], [Merged(2026, rows=2), "Netz"], [None, "Seil"]]
+    assert read(rows).rows == [(2026, "Netz"), (2026, "Seil")]
+    assert "cell A2, column 'Jahr'" in read([*rows, [500, "Boot"]]).error
+
+
+def test_merged_amount_is_given_as_the_setting_says(read):
+    def last_row(fill):
+        return read(with_merged("Freight", 500), fill_merged=fill).rows[1]
+
+    assert last_row(True) == ("Sur", 500, "Rope")
+    assert last_row(False) == (None, None, "Rope")
+    assert last_row(["city"]) == ("Sur", None, "Rope")
+    assert "Did you mean 'city'?" in read(with_merged("n", 1), fill_merged=["citi"]).error
+
+
+def test_merge_that_repeats_no_amount_is_not_asked_about(read):
+    tall_row, gap = [Merged("Sur", rows=2), Merged(500, rows=2)], ["Ibri", Merged(None, rows=2)]
+    rows = read([["city", "Freight"], tall_row, [], gap, ["Nizwa"]]).rows
+    assert rows == [("Sur", 500), ("Ibri", None), ("Nizwa", None)]
+
+
 def test_sheets_are_chosen_by_name_number_or_all(read):
     def hide(book):
         book.get_worksheet_by_name("Old").hide()

@@ -19,16 +19,16 @@ from falaj.steps.csv.evidence import (
     plain_characters,
 )
 from falaj.steps.csv.shapes import ARABIC_DECIMAL_MARK, GROUP_MARKS, NumberShape, number_shape
+from falaj.values.numbers import DECIMAL_DIGITS
 
 _INTEGER_DIGITS = 18
 _FLOAT_DIGITS = 15
 _PRINTED_FLOAT_DIGITS = 17
 _PRINTED_FLOAT_SCALE = 9
-_DECIMAL_DIGITS = 38
 _EMPTY_TYPES: dict[str | None, Any] = {
     "integer": pl.Int64,
     "float": pl.Float64,
-    "decimal": pl.Decimal(_DECIMAL_DIGITS, 0),
+    "decimal": pl.Decimal(DECIMAL_DIGITS, 0),
     "boolean": pl.Boolean,
     "date": pl.Date,
     "datetime": pl.Datetime("us"),
@@ -181,10 +181,12 @@ class Converter:
         return Conversion(shown, text.cast(dtype))
 
 
-def check_named_columns(known: Sequence[str], file: str, settings: CellSettings) -> None:
-    for setting in ("types", "date_formats"):
+def check_named_columns(
+    known: Sequence[str], file: str, settings: CellSettings, *also: str
+) -> None:
+    for setting in ("types", "date_formats", *also):
         named = getattr(settings, setting)
-        for name in named if isinstance(named, dict) else ():
+        for name in named if isinstance(named, dict | list) else ():
             if name not in known:
                 raise PermanentError(
                     f"{setting!r} names the column {name!r}, which {file} does not have. "
@@ -250,7 +252,7 @@ def _number_type(numbers: list[NumberShape], all_finite: bool) -> str:
         return "float"
     width = max(n.whole_digits for n in numbers) + max(n.scale or 0 for n in numbers)
     is_exact = all_finite and not any(n.has_exponent for n in numbers)
-    return "decimal" if is_exact and width <= _DECIMAL_DIGITS else "text"
+    return "decimal" if is_exact and width <= DECIMAL_DIGITS else "text"
 
 
 def _suits_a_float(number: NumberShape) -> bool:
@@ -277,15 +279,15 @@ def _number_dtype(column: Evidence, kind: str, numbers: list[NumberShape]) -> An
     if kind != "decimal":
         return pl.Int64 if kind == "integer" else pl.Float64
     scale = max(number.scale or 0 for number in numbers)
-    too_long = max(number.whole_digits for number in numbers) + scale > _DECIMAL_DIGITS
+    too_long = max(number.whole_digits for number in numbers) + scale > DECIMAL_DIGITS
     if too_long or any(number.has_exponent for number in numbers):
         raise ColumnError(
             column.name,
             None,
-            f"a decimal has at most {_DECIMAL_DIGITS} digits and no exponent, so these values do "
+            f"a decimal has at most {DECIMAL_DIGITS} digits and no exponent, so these values do "
             "not fit. Set the column's type to float or text.",
         )
-    return pl.Decimal(_DECIMAL_DIGITS, scale)
+    return pl.Decimal(DECIMAL_DIGITS, scale)
 
 
 def _plain_number(text: pl.Expr, mark: str, numbers: list[NumberShape]) -> pl.Expr:

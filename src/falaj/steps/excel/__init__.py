@@ -29,8 +29,11 @@ class ExcelSettings(CellSettings):
         description="How many rows make the header. Each column's parts are joined by spaces. "
         "Default: one, or as many as merged cells tie together.",
     )
-    fill_merged: bool = Field(
-        True, description="Give a cell that is merged down several rows to each of those rows."
+    fill_merged: bool | list[str] | None = Field(
+        None,
+        description="Give a cell that is merged down several rows to each of those rows, or only "
+        "to the first. A list names the columns to fill. Default: labels are filled, and a number "
+        "that may be an amount fails the step.",
     )
     trim: bool = Field(True, description="Remove spaces around text.")
     sheet_column: str | None = Field(

@@ -1,6 +1,6 @@
 """Where the table is on a sheet. Titles and notes are told by the CSV reader's rules."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import itemgetter, methodcaller
@@ -23,6 +23,7 @@ from falaj.steps.excel import ExcelSettings
 from falaj.steps.excel.areas import LAST_ROW, Area, cell_name
 from falaj.steps.excel.cells import Cells, Kinds, is_filled, spelled, spelled_cell, value_count
 from falaj.steps.excel.header import Head
+from falaj.steps.excel.merged import source_rows
 from falaj.steps.excel.workbook import Sheet
 
 
@@ -35,6 +36,8 @@ class Body:
     columns: dict[str, Kinds]
     numbers: dict[str, int]
     """Each column's number on the sheet."""
+    filled_from: dict[str, pl.Series]
+    """For a column whose merged cells were filled, the line that each row's value is on."""
 
 
 def find_body(sheet: Sheet, settings: ExcelSettings, log: Log) -> Body:
@@ -55,13 +58,14 @@ def find_body(sheet: Sheet, settings: ExcelSettings, log: Log) -> Body:
     }
     data, end = _data_lines(sheet, cells, lines.filter(lines >= header.stop), header, settings, log)
     _require_calculated(sheet, sheet.area._replace(top=header.start, bottom=end))
-    if settings.fill_merged:
-        _fill_merged(sheet, cells, header.stop, log)
     rows = {at: c for at, c in _rows_at(cells, data).items() if written[at] or value_count(c)}
     names = column_names([written[at] for at in rows], sheet.label, log)
-    log(f"{sheet.label}: data from row {header.stop}.")
     columns = dict(zip(names, rows.values(), strict=True))
-    return Body(sheet, data, columns, dict(zip(names, rows, strict=True)))
+    body = Body(sheet, data, columns, dict(zip(names, rows, strict=True)), filled_from={})
+    if sheet.markup.merged and settings.fill_merged is not False:
+        _fill_merged(body, cells, header.stop, settings, log)
+    log(f"{sheet.label}: data from row {header.stop}.")
+    return body
 
 
 def _cleaned(cells: Cells, trim: bool) -> Cells:
@@ -165,31 +169,20 @@ def _require_calculated(sheet: Sheet, area: Area) -> None:
             )
 
 
-def _fill_merged(sheet: Sheet, cells: Cells, first_line: int, log: Log) -> None:
+def _fill_merged(
+    body: Body, cells: Cells, first_line: int, settings: ExcelSettings, log: Log
+) -> None:
     by_column: dict[int, list[Area]] = {}
-    for area in sheet.markup.merged:
-        if first_line <= area.top < area.bottom and area.left in cells:
+    for area in body.sheet.markup.merged:
+        if first_line <= area.top < area.bottom:
             by_column.setdefault(area.left, []).append(area)
-    for at, areas in by_column.items():
-        sources = pl.Series(_sources(len(cells[at]["text"]), areas))
-        cells[at] = {kind: values[sources] for kind, values in cells[at].items()}
-        numbers = cells[at].get("number")
-        counted = [
-            area
-            for area in areas
-            if numbers is not None and numbers[area.top - 1 : area.top].count()
-        ]
-        (log.warning if counted else log)(
-            f"{sheet.label}: merged cells such as {cell_name((counted or areas)[0].top, at)} are "
-            f"repeated in each of their rows{', so a sum counts them again' * bool(counted)} "
-            "('fill_merged')."
-        )
-
-
-def _sources(height: int, merged: Sequence[Area]) -> list[int]:
-    """For each row, the position of the one that holds its value."""
-    positions = list(range(height))
-    for area in merged:
-        rows = len(range(area.top, min(area.bottom, height)))
-        positions[area.top : area.top + rows] = [area.top - 1] * rows
-    return positions
+    wanted = settings.fill_merged if isinstance(settings.fill_merged, list) else body.numbers
+    for name, at in body.numbers.items():
+        if name in wanted and (areas := by_column.get(at)):
+            sources = source_rows(len(cells[at]["text"]), areas).gather(body.lines - 1)
+            body.columns[name] = {kind: values[sources] for kind, values in cells[at].items()}
+            body.filled_from[name] = sources + 1
+            log(
+                f"{body.sheet.label}: merged cells such as {cell_name(areas[0].top, at)} are "
+                "repeated in each of their rows ('fill_merged')."
+            )

@@ -12,6 +12,7 @@ from falaj.steps.excel.areas import cell_name
 from falaj.steps.excel.cells import Kinds, end_to_end, spelled, with_serials_as_moments
 from falaj.steps.excel.columns import typed_columns
 from falaj.steps.excel.layout import Body, find_body
+from falaj.steps.excel.merged import may_be_amounts
 from falaj.steps.excel.workbook import read_sheets
 from falaj.steps.files.finding import distinct_names
 from falaj.steps.tables.appending import stack
@@ -28,7 +29,7 @@ def read_workbooks(files: Sequence[File], settings: ExcelSettings, log: Log) -> 
             if is_dated and name not in settings.date_formats:
                 cells = with_serials_as_moments(cells, body.sheet.day_zero)
             parts.setdefault(name, []).append(cells)
-    check_named_columns(list(parts), bodies[0].sheet.label, settings)
+    check_named_columns(list(parts), bodies[0].sheet.label, settings, "fill_merged")
     for setting in ("source_column", "sheet_column"):
         if (name := getattr(settings, setting)) in parts:
             raise PermanentError(f"There is a column {name!r} already. Set {setting!r} to another.")
@@ -38,6 +39,9 @@ def read_workbooks(files: Sequence[File], settings: ExcelSettings, log: Log) -> 
     except ColumnError as error:
         raise PermanentError(f"{_place_of(error, bodies)}: {error}") from None
     frames = [_take_rows(body, typed, settings) for body in bodies]
+    if settings.fill_merged is None:
+        for body, frame in zip(bodies, frames, strict=True):
+            _refuse_merged_amounts(body, frame)
     if len(frames) == 1:
         return frames[0]
     labels = distinct_names([body.sheet.label for body in bodies])
@@ -54,6 +58,19 @@ def _take_rows(body: Body, typed: dict[str, pl.Series], settings: ExcelSettings)
     origins = {settings.source_column: body.sheet.file, settings.sheet_column: body.sheet.name}
     taken += (pl.repeat(v, height, eager=True).alias(name) for name, v in origins.items() if name)
     return pl.DataFrame(taken)
+
+
+def _refuse_merged_amounts(body: Body, frame: pl.DataFrame) -> None:
+    """Only a column's type tells whether text such as `1,200` is a number."""
+    for name, sources in body.filled_from.items():
+        copies = sources.filter((sources != body.lines) & frame[name].is_not_null())
+        if len(copies) and may_be_amounts(frame[name], is_first_column=name == frame.columns[0]):
+            raise PermanentError(
+                f"{body.sheet.label}, cell {cell_name(copies[0], body.numbers[name])}, column "
+                f"{name!r}: a number is merged down several rows, and may be one amount for them "
+                "all. Set 'fill_merged' to true to repeat merged cells in each row, to false to "
+                "keep them in the first, or to a list of the columns to fill."
+            )
 
 
 def _place_of(error: ColumnError, bodies: Sequence[Body]) -> str:
