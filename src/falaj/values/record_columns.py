@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from falaj.values.numbers import EXACT_IN_FLOAT
+from falaj.values.numbers import DECIMAL_DIGITS, EXACT_IN_FLOAT
 
 MAX_COLUMNS = 2000
+"""Records that use data as their keys would make a table that is nearly all nulls."""
 _MAX_DEPTH = 16
-_MAX_DIGITS = 38
 _SPARSEST, _ALWAYS_FITS = 50, 1_000_000
 _SIMPLE: dict[type, Any] = {str: pl.String, bool: pl.Boolean, float: pl.Float64}
 _encode = msgspec.json.Encoder(decimal_format="number").encode
@@ -48,7 +48,7 @@ def _typed(values: list[Any], name: str, depth: int, on_misfit: OnMisfit) -> Typ
         return simple, values
     reason, typed = "mixes kinds of value", None
     if kinds <= {int, float, Decimal}:
-        reason, typed = f"has numbers of over {_MAX_DIGITS} digits", _numbers(values, kinds)
+        reason, typed = f"has numbers of over {DECIMAL_DIGITS} digits", _numbers(values, kinds)
     elif depth == _MAX_DEPTH:
         reason = "is nested too deeply"
     elif kinds == {list}:
@@ -77,7 +77,11 @@ def _numbers(values: list[Any], kinds: set[type]) -> Typed | None:
         return None
     scale = max(0, *(-number.as_tuple().exponent for number in present))
     whole_digits = max(0, *(number.adjusted() + 1 for number in present))
-    return (pl.Decimal(_MAX_DIGITS, scale), exact) if whole_digits + scale <= _MAX_DIGITS else None
+    return (
+        (pl.Decimal(DECIMAL_DIGITS, scale), exact)
+        if whole_digits + scale <= DECIMAL_DIGITS
+        else None
+    )
 
 
 def _lists(values: list[Any], name: str, depth: int, on_misfit: OnMisfit) -> Typed:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from falaj.values.location import Location, scan_table
-from falaj.values.numbers import EXACT_IN_FLOAT
+from falaj.values.numbers import DECIMAL_DIGITS, EXACT_IN_FLOAT
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,7 +21,6 @@ WINDOW_ROWS = 16_384
 _GROUP_ROWS = 2 * WINDOW_ROWS
 """A group of this size is encoded within the processor's cache."""
 
-_DECIMAL_DIGITS = 38
 
 Row = dict[str, Any]
 
@@ -166,7 +165,7 @@ def _needs_exact_numbers(column: str, values: list[Any]) -> bool:
         return any(needs)
     if Decimal in kinds and kinds <= {int, float, Decimal}:
         sizes = (abs(value.adjusted()) for value in values if type(value) is Decimal)
-        return float in kinds or max(sizes) >= _DECIMAL_DIGITS
+        return float in kinds or max(sizes) >= DECIMAL_DIGITS
     is_exact = (type(value) is not int or abs(value) <= EXACT_IN_FLOAT for value in values)
     if len(kinds) > 1 and not (kinds == {int, float} and all(is_exact)):
         names = " and ".join(sorted(kind.__name__ for kind in kinds))

@@ -23,10 +23,8 @@ from falaj.contract.context import Context
 from falaj.steps.files.parsing import parse_json_lines
 from falaj.steps.tables.frames import SMALL_FILE_BYTES
 from falaj.values.numbers import EXACT_IN_FLOAT, exact_number
+from falaj.values.record_columns import MAX_COLUMNS
 from falaj.values.table import Sunk, Table, sink_table
-
-MAX_KEYS = 2000
-"""Lines that use data as their keys would make a table that is nearly all nulls."""
 
 _BLOCK_BYTES = 1 << 20
 _FIRST_LINES = 100
@@ -144,7 +142,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
 def _model(dtype: Any) -> Any:
     if isinstance(dtype, pl.List):
         return list[_model(dtype.inner) | None]  # type: ignore[misc]
-    if isinstance(dtype, pl.Struct) and 0 < len(dtype.fields) <= MAX_KEYS:
+    if isinstance(dtype, pl.Struct) and 0 < len(dtype.fields) <= MAX_COLUMNS:
         names = {f"key_{at}": field.name for at, field in enumerate(dtype.fields)}
         fields = [
             (key, _model(field.dtype) | None, msgspec.UNSET)

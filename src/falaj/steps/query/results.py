@@ -9,6 +9,7 @@ from duckdb import DuckDBPyRelation
 from falaj.contract.context import Context
 from falaj.steps.query.sources import NO_COLUMNS, literal, quoted
 from falaj.steps.tables.frames import columns_of, distinct_columns
+from falaj.values.numbers import DECIMAL_DIGITS
 from falaj.values.table import Table
 
 # In Parquet, DuckDB writes the first two as floats and the rest in forms that Polars misreads.
@@ -61,7 +62,7 @@ def _storable(column: str, name: str, dtype: Any) -> str:
 def _storable_type(dtype: Any) -> str | None:
     """The type to cast to, or None where the type is stored well as it is."""
     if dtype.id in _HUGE:
-        return "decimal(38, 0)"
+        return f"decimal({DECIMAL_DIGITS}, 0)"
     if dtype.id in _AS_TEXT or str(dtype) == "JSON":
         return "varchar"
     if dtype.id not in ("list", "array", "map", "struct", "tuple"):

@@ -7,6 +7,7 @@ import polars as pl
 
 from falaj.contract.errors import PermanentError
 from falaj.values.file import File
+from falaj.values.numbers import DECIMAL_DIGITS
 from falaj.values.table import WINDOW_ROWS, Table, as_lazy, is_rows
 
 SMALL_FILE_BYTES = 1 << 20
@@ -85,7 +86,7 @@ def distinct_columns(names: list[str]) -> list[str]:
 def portable(dtype: Any) -> Any:
     """The type with 128-bit integers as decimals: only Polars reads its Parquet form of them."""
     if dtype in (pl.Int128, pl.UInt128):
-        return pl.Decimal(38, 0)
+        return pl.Decimal(DECIMAL_DIGITS, 0)
     if isinstance(dtype, pl.List):
         return pl.List(portable(dtype.inner))
     if isinstance(dtype, pl.Struct):

@@ -7,9 +7,8 @@ from typing import Any
 import polars as pl
 
 from falaj.steps.tables.frames import columns_of
-from falaj.values.numbers import EXACT_IN_FLOAT
+from falaj.values.numbers import DECIMAL_DIGITS, EXACT_IN_FLOAT
 
-_DECIMAL_DIGITS = 38
 _TIME_UNITS = ("ms", "us", "ns")
 _NANOSECOND_YEARS = range(1678, 2262)
 
@@ -78,7 +77,7 @@ def _wider_if_values_fit(a: Any, b: Any) -> pl.DataType | None:
     if a.is_numeric() and b.is_numeric():
         if a.is_float() or b.is_float():
             return None if a.is_decimal() or b.is_decimal() else pl.Float64()
-        return pl.Decimal(_DECIMAL_DIGITS, max(getattr(dtype, "scale", 0) for dtype in (a, b)))
+        return pl.Decimal(DECIMAL_DIGITS, max(getattr(dtype, "scale", 0) for dtype in (a, b)))
     unit: Any = max((getattr(dtype, "time_unit", "ms") for dtype in (a, b)), key=_TIME_UNITS.index)
     if isinstance(a, pl.Duration) and isinstance(b, pl.Duration):
         return pl.Duration(unit)
