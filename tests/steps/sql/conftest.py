@@ -5,14 +5,13 @@ import sqlalchemy as sa
 
 from tests.steps.tabular.conftest import step  # noqa: F401
 from tests.support.mariadb import MariaDbServer
-from tests.support.programs import program
 
-DRIVERS = {"postgresql": "postgresql+psycopg", "mariadb": "mariadb+pymysql", "sqlite": "sqlite"}
+DRIVERS = {"postgresql": "postgresql+psycopg", "mariadb": "mysql+pymysql", "sqlite": "sqlite"}
 
 
 @pytest.fixture(scope="session")
 def mariadb_server():
-    server = MariaDbServer(program("mariadbd", "MariaDB's server"))
+    server = MariaDbServer()
     yield server
     server.remove()
 

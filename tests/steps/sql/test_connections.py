@@ -10,6 +10,7 @@ from falaj.contract.errors import DefinitionError, InputError, RefusedError
 from falaj.steps.sql import SqlConnection
 from tests.steps.sql.kit import on
 from tests.support.commands import run_here
+from tests.support.mariadb import PRODUCT
 from tests.support.steps import document
 
 PASSWORD = "sésame@42/x"
@@ -60,7 +61,7 @@ def test_a_connection_is_set_tested_used_and_deleted_from_the_command_line(db, f
     assert falaj("connection", "set", "shop", "sql", f"url={full}")[0] == 2
     assert falaj("connection", "set", "shop", "sql", "url=-", stdin=full)[0] == 0
     assert falaj("connection", "list")[1].split() == ["shop", "sql", url.format("")]
-    assert db.kind in falaj("connection", "test", "shop")[1].lower()
+    assert PRODUCT in falaj("connection", "test", "shop")[1]
     assert falaj("run", "p.json")[0] == 0
     assert json.loads(falaj("output", "last", "--json")[1]) == [{"b": 42}]
     assert falaj("connection", "delete", "shop")[0] == 0
@@ -73,7 +74,7 @@ def test_a_password_may_be_given_apart_and_a_wrong_one_is_not_shown(db, engine):
     url = account(db).format("")
 
     engine.set_connection("shop", "sql", {"url": url, "password": PASSWORD})
-    assert engine.test_connection("shop").startswith("MariaDB ")
+    assert engine.test_connection("shop").startswith(f"{PRODUCT} ")
 
     engine.set_connection("shop", "sql", {"url": url, "password": "not-that-one"})
     with pytest.raises(RefusedError, match="Access denied") as refusal:

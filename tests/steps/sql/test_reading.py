@@ -5,10 +5,12 @@ import pytest
 
 from falaj.contract.errors import DefinitionError
 from tests.steps.sql.kit import on
+from tests.support.mariadb import MYSQLD
 
 SERIES = {
     "postgresql": "select n, repeat('x', {width}) as pad from generate_series(1, {rows}) n",
-    "mariadb": "select cast(seq as signed) n, repeat('x', {width}) as pad from seq_1_to_{rows}",
+    "mariadb": "select cast(seq as signed) n, repeat('x', {width}) as pad from json_table("
+    "concat('[0', repeat(',0', {rows} - 1), ']'), '$[*]' columns (seq for ordinality)) s",
     "sqlite": "with recursive s(n) as (select 1 union all select n + 1 from s where n < {rows}) "
     "select n, printf('%.*c', {width}, 'x') as pad from s",
 }
@@ -84,19 +86,21 @@ def test_a_query_cannot_change_the_database(people, tmp_path):
     if people.kind == "sqlite":
         statements += [f"vacuum into '{tmp_path}/copy'", "pragma user_version = 1"]
     else:
-        people.sql("create sequence counter")
         statements.append("select wipe()")
     if people.kind == "postgresql":
         people.sql(
             "create function wipe() returns int language sql as 'delete from people; select 1'"
         )
         statements.append("with gone as (delete from people returning id) select * from gone")
+        people.sql("create sequence counter")
         statements.append("select nextval('counter')")
         statements.append("select set_config('transaction_read_only', 'off', true), wipe()")
     if people.kind == "mariadb":
         people.sql("create function wipe() returns int begin delete from people; return 1; end")
         statements += [f"select 1 {x}" for x in (f"into outfile '{tmp_path}/copy'", "/*! , 2 */")]
-        statements.append("select nextval(counter)")
+        if not MYSQLD:  # MySQL has no sequences.
+            people.sql("create sequence counter")
+            statements.append("select nextval(counter)")
 
     errors = [people.read(statement).error for statement in statements]
 

@@ -9,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.steps.sql.kit import on
+from tests.support.mariadb import MYSQLD
 
 BERLIN = ZoneInfo("Europe/Berlin")
 TWICE = datetime(2026, 10, 25, 2, 30, tzinfo=BERLIN)
@@ -245,7 +246,8 @@ def test_a_late_decimal_decides_the_scale_and_is_not_rounded(db):
 def test_mariadb_types_of_its_own(db):
     db.sql(
         "create table t (u bigint unsigned, b bit(9), one bit(1), y year, e enum('a', 'b'), "
-        "d decimal(65, 30), id uuid, raw varbinary(4), small tinyint(1))"
+        f"d decimal(65, 30), id {'char(36)' if MYSQLD else 'uuid'}, raw varbinary(4), "
+        "small tinyint(1), day date)"
     )
     row = {"u": 2**64 - 1, "b": 257, "one": True, "y": 2026, "e": "b"}
     row |= {"d": Decimal("123456789012.5"), "id": "123e4567-e89b-12d3-a456-426655440000"}
@@ -255,7 +257,8 @@ def test_mariadb_types_of_its_own(db):
     assert "add 0 to it" in db.read("select * from t").error
     sql = "select u, b, one, y, e, d, id, raw, small + 0 from t"
     assert db.read(sql).rows == [tuple(row.values())]
-    assert "'0000-00-00'" in db.read("select cast('0000-00-00' as date) as v").error
+    db.sql("set sql_mode = ''", "insert into t (day) values ('0000-00-00')")
+    assert "'0000-00-00'" in db.read("select day from t").error
     assert "'100:00:00'" in db.read("select cast('100:00:00' as time) as v").error
     assert "inf" in db.write([{"v": float("inf")}], "floats", create=True).error
 
@@ -297,11 +300,12 @@ def test_sqlite_compares_created_decimals_as_numbers(db):
     assert db.read("select v from t where v > 10").rows == [(Decimal("100.25"),)]
 
 
-@on("mariadb")
-def test_a_float_that_the_server_would_round_is_refused_with_a_way_to_read_it(db):
-    db.sql("create table t (x float, y float(9, 2))", "insert into t values (12345.67, 12345.67)")
+@on("postgresql", "mariadb")
+def test_a_32_bit_float_reads_as_its_shortest_decimal(db):
+    values = [12345.67, 0.1, -1.1754944e-38, 3.402823e38, 16777215.0, 0.0, None]
+    db.sql("create table t (id integer, x float(24))")
+    assert db.write([{"id": at, "x": x} for at, x in enumerate(values)]).output["inserted"] == 7
 
-    assert "The column 'x' is a FLOAT" in db.read("select * from t").error
-    assert db.read("select cast(x as double), round(x, 2), y from t").rows == [
-        (12345.669921875, 12345.67, 12345.67)
-    ]
+    read = db.read("select * from t order by id").output["x"]
+
+    assert (read.dtype, read.to_list()) == (pl.Float64, values)

@@ -14,6 +14,7 @@ from falaj.steps.sql.spellings import (
     PARSED_TYPES,
     PARSERS,
     as_boolean,
+    as_shortest,
     digits_of,
     is_number,
     places,
@@ -84,7 +85,7 @@ def _float(values: pl.Expr, dtype: Any, kind: Kind, column: Column) -> pl.Expr |
     if column.is_single:
         single = floats.cast(pl.Float32)
         # Either the very same number, or the one that reads the same.
-        comes_back = (single == floats) | (single.cast(pl.String).cast(pl.Float64) == floats)
+        comes_back = (single == floats) | (as_shortest(single) == floats)
         floats = only(floats, comes_back)
     return floats if column.scale is None else only(floats, places(text) <= column.scale)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from falaj.contract.errors import PermanentError
 from falaj.steps.sql.columns import Column, Kind, shown
-from falaj.steps.sql.spellings import PARSERS, as_boolean, digits_of, is_number
+from falaj.steps.sql.spellings import PARSERS, as_boolean, as_shortest, digits_of, is_number
 from falaj.steps.sql.spooling import fetched_type
 from falaj.steps.tables.frames import distinct_columns
 
@@ -53,6 +53,8 @@ def _conversion(
     kind = column.kind
     if kind == "decimal" and dtype != pl.Binary:
         return _decimal(rows, values.cast(pl.String), column, hint)
+    if dtype == pl.Float32:
+        return as_shortest
     candidates: dict[Kind, Conversion] = {}
     if kind == "boolean" and dtype.is_integer():
         candidates[kind] = as_boolean

@@ -76,6 +76,11 @@ PARSERS = {
 }
 
 
+def as_shortest(singles: pl.Expr) -> pl.Expr:
+    """32-bit floats, widened by way of text so that 0.1 does not become 0.10000000149."""
+    return singles.cast(pl.String).cast(pl.Float64)
+
+
 def as_boolean(integers: pl.Expr) -> pl.Expr:
     return pl.when(integers.is_between(0, 1)).then(integers == 1)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, ClassVar
 
 import polars as pl
@@ -14,6 +14,7 @@ from pymysql.constants import FIELD_TYPE, FLAG  # type: ignore[import-untyped]
 
 from falaj.contract.errors import PermanentError
 from falaj.steps.sql.columns import Column, Kind, kind_of
+from falaj.steps.sql.databases import mysql_binary
 from falaj.steps.sql.databases.base import Database, Nature, Purpose, Result, digest_of, finite
 from falaj.steps.sql.fitting import fit
 from falaj.steps.sql.queries import Syntax, parse_query
@@ -46,14 +47,6 @@ _TYPES: dict[Kind, tuple[str, str]] = {
 _KINDS = {
     getattr(FIELD_TYPE, code): kind for kind, (codes, _) in _TYPES.items() for code in codes.split()
 }
-_DECODERS: dict[int, Any] = {
-    **{code: int for code, kind in _KINDS.items() if kind == "integer"},
-    **{code: float for code, kind in _KINDS.items() if kind == "float"},
-    FIELD_TYPE.BIT: int.from_bytes,
-    FIELD_TYPE.TIMESTAMP: lambda text: f"{text}Z",
-}
-_BINARY_CHARSET = 63
-_NO_FIXED_SCALE = 31
 # Whatever the server's own mode: a bad value is an error, and an id of 0 stays 0.
 _STRICT = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 _IN_UTC = "set time_zone = '+00:00'"
@@ -155,25 +148,15 @@ class MySQL(Database):
         mode = self.execute("select @@sql_mode").scalar_one()
         syntax = _WITHOUT_BACKSLASHES if "NO_BACKSLASH_ESCAPES" in mode else SYNTAX
         query = parse_query(sql, params, syntax)
-        cursor = self.driver.cursor(pymysql.cursors.SSCursor)
         # In a zone with summer time, one hour's TIMESTAMP values would read like the next's.
         for statement in (_IN_UTC, "set session transaction read only", "start transaction"):
-            cursor.execute(statement)
-        # PyMySQL binds by pasting. This way no value comes near the text of the query.
-        cursor.execute("prepare falaj from %s", [query.text()])
-        names = [f"@falaj_{index}" for index in range(len(query.values))]
-        if names:
-            values = list(map(_as_parameter, query.values))
-            cursor.execute(f"set {', '.join(f'{name} = %s' for name in names)}", values)
-        self.driver.decoders = _DECODERS
-        cursor.execute(f"execute falaj using {', '.join(names)}" if names else "execute falaj")
+            self.connection.exec_driver_sql(statement)
+        fields, rows = mysql_binary.execute(self.driver, query.text(), query.values)
         try:
-            # The public description tells neither bytes from text nor unsigned from signed.
-            yield Result(list(map(_result_column, cursor._result.fields)), cursor.fetchmany)
+            yield Result(list(map(_result_column, fields)), lambda size: list(islice(rows, size)))
         except BaseException:
             with suppress(sa.exc.SQLAlchemyError, pymysql.Error):
-                self.interrupt()  # Closing a cursor reads all the rows that are left.
-                cursor.close()
+                self.interrupt()  # Or the server would work on until it next sends a row.
             raise
 
     def lock(self, name: TableName) -> None:
@@ -244,10 +227,6 @@ class MySQL(Database):
             self.connection.exec_driver_sql(_IN_UTC)
 
 
-def _as_parameter(value: Any) -> Any:
-    return value.astimezone(UTC) if isinstance(value, datetime) and value.tzinfo else value
-
-
 def _table_column(name: str, base: str, spelled: str, length: int, scale: int | None) -> Column:
     kind = next(kind for kind, (_, names) in _TYPES.items() if re.fullmatch(names, base))
     length_of_text = length if "char" in base else None
@@ -258,13 +237,9 @@ def _table_column(name: str, base: str, spelled: str, length: int, scale: int | 
 
 def _result_column(field: Any) -> Column:
     code, is_unsigned = field.type_code, bool(field.flags & FLAG.UNSIGNED)
-    kind = _KINDS.get(code, "binary" if field.charsetnr == _BINARY_CHARSET else "text")
-    if code == FIELD_TYPE.FLOAT and field.scale >= _NO_FIXED_SCALE:
-        raise PermanentError(
-            f"The column {field.name!r} is a FLOAT, which the server sends with only six digits, "
-            "so that 12345.67 would read as 12345.7. In the query, write cast(… as double) for "
-            "every digit, or round(…, 2) for some."
-        )
+    kind = _KINDS.get(code, "binary" if mysql_binary.holds_bytes(field) else "text")
+    if code == FIELD_TYPE.FLOAT:
+        return Column(field.name, kind, fetched_as=pl.Float32)
     if kind == "decimal":  # Its length counts the sign and the point.
         precision = field.length - (not is_unsigned) - (field.scale > 0)
         return Column(field.name, kind, precision=precision, scale=field.scale)
