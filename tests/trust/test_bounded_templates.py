@@ -175,22 +175,27 @@ FORKS = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(
 
 
 @pytest.mark.parametrize(
-    ("schema", "value", "cause"),
+    ("schema", "value"),
     [
-        (BACKTRACKS, NEARLY, "took too long"),
-        ({"patternProperties": {BACKTRACKS["pattern"]: True}}, {NEARLY: 1}, "took too long"),
+        (BACKTRACKS, NEARLY),
+        ({"patternProperties": {BACKTRACKS["pattern"]: True}}, {NEARLY: 1}),
         (
             {"items": {"$schema": "http://json-schema.org/draft-07/schema#", **BACKTRACKS}},
             [NEARLY],
-            "took too long",
         ),
-        ({"$ref": "#/$defs/d0", "$defs": {**FORKS, "d16": True}}, 1, "took too long"),
-        ({"pattern": "(a{300}){300}"}, "a", "too large"),
-        ({"$ref": "#"}, 1, "without end"),
+        ({"$ref": "#/$defs/d0", "$defs": {**FORKS, "d16": True}}, 1),
     ],
 )
-def test_a_costly_schema_is_given_up(schema, value, cause, little_time):
-    assert cause in BoundedSchemaCheck(schema).fault(value)
+def test_a_costly_schema_is_given_up(schema, value, little_time):
+    assert "took too long" in BoundedSchemaCheck(schema).fault(value)
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [({"pattern": "(a{300}){300}"}, "too large"), ({"$ref": "#"}, "without end")],
+)
+def test_a_schema_that_no_time_would_do_for_is_given_up(schema, cause):
+    assert cause in BoundedSchemaCheck(schema).fault("a")
 
 
 def test_the_limit_holds_for_inputs_defaults_and_outputs(ours, little_time):
