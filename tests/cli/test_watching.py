@@ -48,6 +48,19 @@ def test_watch_reruns_on_each_save_and_survives_faults(spawn, document):
     assert process.finish().status == 0
 
 
+def test_watch_follows_a_child_document(spawn, document):
+    Path("child.yaml").write_text("name: child\nsteps: {a: {value: 1}}")
+    steps = {"inner": {"uses": "pipeline", "with": {"pipeline": "child.yaml"}}}
+    process = spawn("run", document(steps), "--watch")
+    until_watching(process)
+
+    Path("child.yaml").write_text("name: child\nsteps: {a: {value: 22}}")
+
+    assert until_watching(process).startswith("\nchild.yaml changed.\n")
+    process.send_signal(signal.SIGINT)
+    assert process.finish().status == 0
+
+
 def test_watch_refuses_what_it_cannot_do(falaj, document):
     assert falaj("run", "absent.yaml", "--watch").status == 2
     assert falaj("run", document({"a": {"value": 1}}), "--watch", "--detach").status == 2

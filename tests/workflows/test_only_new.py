@@ -5,7 +5,7 @@ import pytest
 from falaj import RefusedError
 from tests.support.http_server import Host
 from tests.support.steps import document
-from tests.workflows.kit import ended, signal
+from tests.workflows.kit import child, ended, signal
 
 
 @pytest.fixture
@@ -60,8 +60,16 @@ def test_run_at_a_breakpoint_gives_up_its_turn_and_waits_for_another(open_engine
     assert (ended(engine, paused).error.type, calls) == ("AlreadyHandled", ["save"])
 
 
+def test_child_of_a_rerun_shares_the_turn_of_the_old_child(engine, reading):
+    pipeline = document({"inner": child(reading(go=signal()))}, name="outer")
+
+    rerun = engine.rerun(engine.run(pipeline))
+
+    assert [wait.kind for wait in rerun.waiting_for if wait.run] == ["signal"]
+
+
 def test_retry_is_refused_until_it_is_told_to_repeat(engine, overtaken, calls):
-    with pytest.raises(RefusedError, match="since handled 2 of the items that 'new' gave"):
+    with pytest.raises(RefusedError, match="since taken items that 'new' gave"):
         engine.retry(overtaken)
     assert calls == []
 
@@ -71,8 +79,39 @@ def test_retry_is_refused_until_it_is_told_to_repeat(engine, overtaken, calls):
 def test_rerun_reads_again_what_is_still_new(engine, overtaken, calls):
     rerun = engine.rerun(overtaken)
 
-    assert rerun.steps["new"].ran_because == "another run has since handled items that it gave"
+    assert rerun.steps["new"].ran_because == "another run has since taken items that it gave"
     assert (rerun.status, calls) == ("completed", [])
+
+
+def test_second_rerun_of_a_failed_run_leaves_what_the_first_has_handled(engine, reading, calls):
+    calls.broken.add("save")
+    failed = engine.run(reading())
+    calls.broken.clear()
+
+    assert [len(engine.output(engine.rerun(failed), "new")) for _ in range(2)] == [2, 0]
+
+
+def test_rerun_does_not_go_on_once_its_original_has_completed(engine, reading):
+    first = engine.run(reading(), breaks=["save"])
+    second = engine.rerun(first, breaks=["save"])
+    assert engine.resume(first).status == "completed"
+
+    with pytest.raises(RefusedError, match=f"falaj resume {second.id} --repeat 'new'"):
+        engine.resume(second)
+
+
+def test_rerun_of_an_imported_run_takes_nothing_from_where_it_came(
+    open_engine, reading, calls, tmp_path
+):
+    there, here = open_engine(environment="production"), open_engine()
+    calls.broken.add("save")
+    there.export(there.run(reading()), tmp_path / "failure.falaj")
+    calls.broken.clear()
+
+    rerun = here.rerun(here.import_run(tmp_path / "failure.falaj"), pipeline=reading())
+
+    assert (rerun.status, rerun.steps["new"].reused) == ("completed", True)
+    assert len(there.output(there.run(reading()), "new")) == 2
 
 
 def test_run_at_a_breakpoint_is_not_resumed_once_overtaken(engine, reading):

@@ -86,7 +86,7 @@ def test_a_failed_parent_that_is_carried_on_has_handled_its_items(engine, parent
 def test_a_failed_parent_is_overtaken_by_a_run_that_has_its_items(engine, parent, failed, waits):
     engine.run(parent(waits=waits))
 
-    with pytest.raises(RefusedError, match="2 of the items that 'new' gave"):
+    with pytest.raises(RefusedError, match="taken items that 'new' gave"):
         engine.retry(failed)
     assert engine.rerun(failed).output == []
 
@@ -98,6 +98,44 @@ def test_rerun_of_a_parent_at_a_breakpoint_takes_its_items(engine, parent, from_
     assert engine.rerun(paused, from_step=from_step).output == [0, 1]
     with pytest.raises(RefusedError, match="twice"):
         engine.resume(paused)
+
+
+def test_items_stay_held_when_a_rerun_of_their_parent_is_cancelled(open_engine, parent):
+    engine = open_engine()
+    engine.cancel(engine.rerun(engine.run(parent(waits=True))))
+
+    assert given(engine, engine.run(parent())) == []
+
+
+def test_a_retried_parent_holds_what_a_later_one_took_and_gave_back(engine, parent, calls):
+    pipeline = parent(waits=True)
+    calls.broken.add("save")
+    first, _ = engine.run(pipeline), engine.run(pipeline)
+    calls.broken.clear()
+    assert engine.retry(first).status == "waiting"
+
+    assert given(engine, engine.run(parent())) == []
+
+
+def test_a_child_that_is_rerun_by_hand_leaves_its_items_to_the_parent(engine, failed):
+    assert engine.get("last").id == failed.id
+    assert engine.rerun(failed.steps["new"].child).output == [0, 1]
+
+    assert engine.retry(failed).output == [0, 1]
+
+
+def test_rerun_that_calls_its_reader_once_more_has_each_item_once(engine, failed):
+    steps = {"early": reader(), "new": {**reader(), "needs": "early"}}
+
+    rerun = engine.rerun(failed, pipeline=document(steps))
+
+    assert (engine.output(rerun, "early"), given(engine, rerun)) == ([0, 1], [])
+
+
+def test_each_parent_pipeline_has_its_own_memory(engine):
+    runs = [engine.run(document({"new": reader()}, name=name)) for name in ("one", "two", "one")]
+
+    assert [run.output for run in runs] == [[0, 1], [0, 1], []]
 
 
 def test_rerun_of_a_completed_parent_has_its_items_again(engine, parent):

@@ -18,6 +18,7 @@ from falaj.definition.graph import Graph
 from falaj.definition.paths import steps_along
 from falaj.definition.pipeline import Pipeline
 from falaj.engine.async_engine import AsyncEngine
+from falaj.execution.bundling import file_started_by
 from falaj.execution.prints import capture_prints
 from falaj.worker.performance import patterns_read
 
@@ -98,7 +99,7 @@ def _stamp_each(files: Iterable[Path]) -> Stamps:
 
 
 async def _patterns_read(cli: Invocation, graph: Graph, run: Run) -> set[str]:
-    """What completed steps read, what the others meant to, and the folders of called modules."""
+    """What completed steps read, what the others meant to, called packages, and children."""
     patterns = set(run.reads)
     names = {"inputs": run.stored_inputs.peek()}
     for step in graph.body.walk():
@@ -106,6 +107,7 @@ async def _patterns_read(cli: Invocation, graph: Graph, run: Run) -> set[str]:
             patterns.update(patterns_read(step, names.__getitem__))
         package, dot, _ = str(step.written_settings.get("function")).split(":")[0].partition(".")
         patterns.update([f"{package}/**/*.py"] if dot else [])
+        patterns.update(filter(None, [file_started_by(step)]))
     readers = [
         path
         for path, summary in run.steps.items()

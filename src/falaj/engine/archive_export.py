@@ -32,7 +32,7 @@ async def export_run(backend: Backend, loaded: Loaded, file: str | os.PathLike[s
 
 async def _relative_that_went_further(backend: Backend, loaded: Loaded) -> str | None:
     """A run before it, or another rerun, with an effect that the archive would not tell of."""
-    for other in await Kin(loaded.row.number, backend.loader).runs():
+    for other in await Kin(loaded.row, backend.loader).runs():
         for node in other.state.nodes.values():
             own = loaded.state.nodes.get(node.path)
             # Items may have moved, so one that was done again is taken for another.

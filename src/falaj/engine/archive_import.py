@@ -141,9 +141,11 @@ def _adopted(backend: Backend, contents: _Contents, id: str) -> NewRun:
 
 
 def _unlinked(entry: e.Entry) -> e.Entry:
-    """The run that it was a rerun of stayed behind."""
+    """The runs around it stayed behind, and so did its readers' memory."""
     if isinstance(entry, e.Begun) and entry.options:
-        return replace(entry, options=replace(entry.options, rerun_of=None))
+        return replace(entry, options=replace(entry.options, rerun_of=None, holder=None))
+    if isinstance(entry, e.Completed) and entry.trace:
+        return replace(entry, trace=replace(entry.trace, delivered=(), cursors=()))
     return entry
 
 

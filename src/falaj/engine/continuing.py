@@ -17,7 +17,7 @@ from falaj.worker import orders
 from falaj.worker.kin import Kin
 from falaj.worker.lease import this_process
 from falaj.worker.loading import Loaded
-from falaj.worker.overtaking import overtaken, readers
+from falaj.worker.overtaking import Overtaking, readers
 
 
 async def resume(
@@ -90,7 +90,7 @@ async def retry(
         raise RefusedError(
             f"Run {row.id} has undone its steps, so it cannot go on. Use `falaj rerun {row.id}`."
         )
-    kin = Kin(row.number, backend.loader)
+    kin = Kin(row, backend.loader)
     if state.to_undo and (undone := await kin.undoer_of(state.to_undo, row.id)):
         raise RefusedError(
             f"Run {undone[1]} has undone {undone[0].path!r}, which it shared with this run. "
@@ -121,8 +121,8 @@ async def retry(
 
 
 async def _refuse_if_overtaken(backend: Backend, loaded: Loaded, repeat: Collection[str]) -> None:
-    kin = Kin(loaded.state.holder or loaded.row.number, backend.loader)
-    if error := await overtaken(loaded.state, backend.store.database, kin, repeat):
+    command = "retry" if loaded.row.status == "failed" else "resume"
+    if error := await Overtaking(loaded, backend.store, backend.loader).error(command, repeat):
         raise RefusedError(error.message)
 
 

@@ -26,7 +26,7 @@ async def find_run(store: Store, home: Home, reference: str) -> RunRow:
     if by_prefix and len(reference) == ID_LENGTH:
         return by_prefix[0]
     if reference == "last":
-        found = await store.newest_runs(*place, limit=1)
+        found = await store.last_run(*place)
     else:
         found = (
             reference.isprintable() and await store.runs_by_key(*place, reference)

@@ -22,6 +22,7 @@ from falaj.engine.backend import Backend
 from falaj.engine.presenting import source_value
 from falaj.engine.replacing import by_path, given_entries
 from falaj.execution.modules import RunCode
+from falaj.launch.new_run import make_rerun
 from falaj.machine.entries import Imported, Options
 from falaj.machine.naming import is_rewound
 from falaj.machine.state import Node
@@ -61,6 +62,7 @@ async def rerun(backend: Backend, old: Loaded, asked: Rerun) -> Run:
         rewind_to=starting.step_names(version, asked.from_step),
         repeat=starting.step_names(version, asked.repeat),
         lost=old.state.options.lost,
+        holder=old.state.options.holder,
         trigger=trigger if trigger in version.graph.triggers else None,
         notices=await asyncio.to_thread(_missing_outputs, old, backend),
     )
@@ -69,9 +71,7 @@ async def rerun(backend: Backend, old: Loaded, asked: Rerun) -> Run:
     inputs = {**await asyncio.to_thread(_kept_inputs, old, version, backend), **asked.inputs}
     occasion = await asyncio.to_thread(starting.occasion_of, backend, old)
     new = await starting.draft(backend, version, inputs, options, occasion)
-    new.row.rerun_of = old.row.number
-    if version.graph.takes_turns and old.row.gate and not (old.row.gated or old.row.ended_at):
-        new.row.gated = False  # It shares the turn of the run that it is to replace.
+    make_rerun(new, old.row)
     try:
         new.entries += await given_entries(backend, new.row, version.graph, outputs, old)
     except Exception:

@@ -127,6 +127,12 @@ def draft_run(
     return Draft(row, version, [*entries, begun])
 
 
+def make_rerun(new: Draft, old: RunRow) -> None:
+    new.row.rerun_of = old.number
+    if new.version.graph.takes_turns and old.gate and not (old.gated or old.ended_at):
+        new.row.gated = False  # It shares the turn of the run that it is to replace.
+
+
 def _encoded(subject: str, value: Any, blobs: Blobs, id: str) -> Encoded:
     try:
         return encode(value, blobs, id)

@@ -32,8 +32,13 @@ class Ancestry(_Part, frozen=True):
     """The concurrency limits in which a run above this one holds a place."""
     first_try: str | None = None
     """The child that this one continues, whose idempotency keys it keeps."""
-    holder: int | None = None
-    """The run at the top of those that wait for this one's output, and so for its new items."""
+
+
+class Holder(_Part, frozen=True):
+    """The run at the top of those that wait for a child's output, and so for its new items."""
+
+    run: int
+    pipeline: str
 
 
 class Options(_Part, frozen=True):
@@ -55,6 +60,7 @@ class Options(_Part, frozen=True):
     """A trigger fired it, or a run above it, so it stops at no breakpoint."""
     event_depth: int = 0
     """How many events in a row led to it."""
+    holder: Holder | None = None
 
 
 class Trace(_Part, frozen=True):

@@ -257,11 +257,6 @@ class RunState:
         return self.clock_started_at + self.graph.deadline
 
     @property
-    def holder(self) -> int | None:
-        ancestry = self.options.ancestry
-        return ancestry.holder if ancestry and not self.is_imported else None
-
-    @property
     def delivered(self) -> list[str]:
         return [digest for trace in self._remembered() for digest in trace.delivered]
 

@@ -40,6 +40,7 @@ RUN_BY_ID = f"SELECT {_RUN} FROM falaj_runs WHERE id = $1"
 # Ids are hexadecimal, so 'g' comes after every one that starts with the prefix.
 RUNS_BY_PREFIX = f"SELECT {_RUN} FROM falaj_runs WHERE id >= $1 AND id < $1 || 'g' LIMIT 1000"
 RUNS_BY_KEY = f"{_RUNS_HERE} AND key = $3"
+LAST_RUN = f"{_RUNS_HERE} AND NOT pruned AND parent IS NULL ORDER BY number DESC LIMIT 1"
 NEWEST = 2**63 - 1
 """Every row's number is before it."""
 
@@ -123,6 +124,8 @@ _FAMILY = """
         WHERE top.number = (SELECT min(member) FROM line)
         UNION SELECT down.number, down.sequence, down.ended_at
         FROM falaj_runs AS down JOIN family ON down.rerun_of = member)"""
+_UNFINISHED_KIN = _FAMILY + " SELECT 1 FROM family WHERE ended IS NULL"
+UNFINISHED_KIN = _UNFINISHED_KIN.format(of="$1")
 # An unfinished run of a rerun's family must still see which steps the rerun relies on.
 _IS_PRUNABLE = f"""ended_at IS NOT NULL AND NOT pruned AND NOT EXISTS (
     SELECT 1 FROM falaj_runs AS rerun WHERE rerun.rerun_of = falaj_runs.number)
@@ -130,8 +133,7 @@ _IS_PRUNABLE = f"""ended_at IS NOT NULL AND NOT pruned AND NOT EXISTS (
     AND NOT EXISTS (
         SELECT 1 FROM falaj_runs AS above
         WHERE above.number = falaj_runs.parent AND NOT above.pruned)
-    AND (rerun_of IS NULL OR NOT EXISTS (
-        {_FAMILY.format(of="falaj_runs.number")} SELECT 1 FROM family WHERE ended IS NULL))"""
+    AND (rerun_of IS NULL OR NOT EXISTS ({_UNFINISHED_KIN.format(of="falaj_runs.number")}))"""
 EXPIRED_RUNS = f"""
     SELECT number FROM falaj_runs WHERE ended_at + retention <= $1 AND {_IS_PRUNABLE} LIMIT $2"""
 OLD_RUNS = f"""

@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 
 from falaj.storage.database import Connection, Database
+from falaj.storage.queries import UNFINISHED_KIN
 
-# A holder that completes clears its mark. One that has ended without doing so holds nothing.
-_KNOWN = """
-    SELECT digest, holder FROM falaj_delivered WHERE digest = ANY($1) AND (holder IS NULL
-        OR EXISTS (SELECT 1 FROM falaj_runs WHERE number = holder AND ended_at IS NULL))"""
+_KNOWN = "SELECT digest, holder FROM falaj_delivered WHERE digest = ANY($1)"
 _ADD = """
     INSERT INTO falaj_delivered (digest, holder)
     SELECT value, CAST($2 AS BIGINT) FROM unnest($1::text[]) AS value WHERE TRUE ORDER BY value
@@ -25,8 +23,18 @@ def delivery_digest(reader: Sequence[str], id: str) -> str:
 
 
 async def delivered_among(database: Database, digests: list[str]) -> dict[str, int | None]:
-    """Each with the unfinished run that holds it, or None if it has been handled for good."""
-    return {row[0]: row[1] for row in await database.read(lambda c: c.rows(_KNOWN, digests))}
+    """Each with the run that holds it, or None if it has been handled for good.
+
+    A hold lasts while that run, or any that it shares results with through reruns, is unfinished.
+    """
+
+    async def look(connection: Connection) -> dict[str, int | None]:
+        rows = await connection.rows(_KNOWN, digests)
+        holders = {holder for _, holder in rows if holder}
+        gone = {run for run in holders if not await connection.rows(UNFINISHED_KIN, run)}
+        return {digest: holder for digest, holder in rows if holder not in gone}
+
+    return await database.read(look)
 
 
 async def note_delivered(connection: Connection, digests: set[str], holder: int | None) -> None:

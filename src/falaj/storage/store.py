@@ -62,6 +62,10 @@ class Store:
     async def runs_by_key(self, workspace: str, environment: str, key: str) -> list[RunRow]:
         return await self._runs(queries.RUNS_BY_KEY, workspace, environment, key)
 
+    async def last_run(self, workspace: str, environment: str) -> list[RunRow]:
+        """The newest that is not a child, if any."""
+        return await self._runs(queries.LAST_RUN, workspace, environment)
+
     async def newest_runs(
         self,
         workspace: str,

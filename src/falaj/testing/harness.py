@@ -177,11 +177,7 @@ class Harness:
         raise RefusedError(f"{step!r} has not been called, so it has no rendered settings.")
 
     def _find(self, run: Run | str | None) -> Run:
-        """With none, the latest run that is not a child."""
-        found = self.engine.get(run or "last")
-        while run is None and found.parent:
-            found = self.engine.get(found.parent)
-        return found
+        return self.engine.get(run or "last")
 
     def _waiting(self, run: Run | str | None, is_wanted: Callable[[Wait], bool]) -> list[Run]:
         """The run, unless it is only children that it does not wait for that have such a wait."""

@@ -79,7 +79,7 @@ class AwaitedRuns:
         await children.recall(set(wait.names) - arrived.keys())
         output = outputs[0] if wait.shape == "one" else outputs
         completed = await complete_with(self._run, node, output, how, is_foreign=True)
-        if node.more.child and (child := states[0]).holder and child.has_deliveries:
+        if node.more.child and (child := states[0]).options.holder and child.has_deliveries:
             # What its readers delivered is this run's to handle, and then to remember.
             trace = e.Trace(delivered=tuple(child.delivered), cursors=tuple(child.cursors))
             return replace(completed, trace=trace)

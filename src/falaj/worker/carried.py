@@ -26,6 +26,7 @@ from falaj.worker.journal import Journal
 from falaj.worker.keeping import Keeping
 from falaj.worker.kin import Kin
 from falaj.worker.loading import Loaded
+from falaj.worker.overtaking import Overtaking
 from falaj.worker.restoring import Restorer
 from falaj.worker.reuse import Reuse
 from falaj.worker.services import Services
@@ -87,11 +88,11 @@ class Carried:
 
     @cached_property
     def kin(self) -> Kin:
-        return Kin(self.row.number, self.services.loader)
+        return Kin(self.row, self.services.loader)
 
     @cached_property
-    def holders_kin(self) -> Kin:
-        return Kin(self.state.holder, self.services.loader) if self.state.holder else self.kin
+    def overtaking(self) -> Overtaking:
+        return Overtaking(self.loaded, self.services.stores.store, self.services.loader)
 
     @cached_property
     def children(self) -> Children:

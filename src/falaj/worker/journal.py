@@ -124,7 +124,10 @@ class Journal:
             part.wake_at, part.ended_at = standing.wake_at, state.ended_at
             part.blocked, part.gate = standing.blocked, row.gate
             part.delivered, part.watches = state.delivered, state.has_awaited_runs
-            part.holder, part.cursors = state.holder, () if state.holder else state.cursors
+            if holder := state.options.holder:
+                part.holder = holder.run
+            else:
+                part.cursors = state.cursors
             # Someone may never come back to a breakpoint, so the run gives up its turn.
             part.gated = bool(row.gate and state.holds and state.graph.takes_turns) and (
                 standing.status == "paused"

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -11,6 +11,7 @@ from falaj.machine.ending import has_steps_to_undo, is_undoing, was_undone
 from falaj.machine.entries import Reused
 from falaj.machine.state import Node, RunState
 from falaj.storage.database import until_available
+from falaj.storage.rows import RunRow
 from falaj.worker.loading import Loaded, Loader
 
 DECIDING_PATIENCE = 30.0
@@ -36,10 +37,6 @@ def _work_in(node: Node, run_id: str) -> Iterator[_Work]:
 class _Relative:
     def __init__(self, loaded: Loaded) -> None:
         self.loaded, self.row, self.state = loaded, loaded.row, loaded.state
-
-    @cached_property
-    def delivered(self) -> set[str]:
-        return set(self.state.delivered)
 
     @cached_property
     def _nodes(self) -> dict[_Work, Node]:
@@ -68,18 +65,18 @@ class _Relative:
 class Kin:
     """The first run of a line of reruns, and all that come from it, but for this one."""
 
-    def __init__(self, number: int, loader: Loader) -> None:
-        self._number, self._loader = number, loader
+    def __init__(self, row: RunRow, loader: Loader) -> None:
+        self._row, self._loader = row, loader
         self._known: dict[int, _Relative] = {}
         self._loading = asyncio.Lock()
 
     async def _relatives(self) -> list[_Relative]:
         """As they are now, since one may be cancelled while this run is at work."""
         async with self._loading:
-            family = await until_available(partial(self._loader.family, self._number))
+            family = await until_available(partial(self._loader.family, self._row.number))
             for number, sequence in family.items():
                 known = self._known.get(number)
-                if number != self._number and not (known and known.row.sequence == sequence):
+                if number != self._row.number and not (known and known.row.sequence == sequence):
                     with suppress(NotFoundError):  # It has just been pruned.
                         loaded = await until_available(partial(self._loader.load_number, number))
                         self._known[number] = _Relative(loaded)
@@ -88,9 +85,6 @@ class Kin:
     async def runs(self) -> list[Loaded]:
         return [other.loaded for other in await self._relatives()]
 
-    async def numbers(self) -> set[int]:
-        return {other.row.number for other in await self._relatives()}
-
     async def undoer_of(self, nodes: list[Node], run_id: str) -> tuple[Node, str] | None:
         """The first of a run's steps that another has undone or is undoing, as that run has it."""
         for other in await self._relatives():
@@ -98,16 +92,6 @@ class Kin:
                 if undone := next(filter(other.undoes, other.sharing(node, run_id)), None):
                     return undone, other.row.id
         return None
-
-    async def count_foreign(self, holders: Mapping[str, int | None]) -> int:
-        """Delivered items that none of them holds, and that no earlier one completed with."""
-        relatives = await self._relatives()
-        own = {self._number, *(other.row.number for other in relatives)}
-        repeated = [other.delivered for other in relatives if other.row.number < self._number]
-        return sum(
-            holder not in own and not any(digest in delivered for delivered in repeated)
-            for digest, holder in holders.items()
-        )
 
     async def to_spare(self, state: RunState) -> dict[str, str]:
         """Why each step is not this run's to undo. Of those that share one, the last out does."""
@@ -127,7 +111,7 @@ class Kin:
         give_up_at = time.monotonic() + DECIDING_PATIENCE
         while True:
             relatives = await self._relatives()
-            later = (other for other in relatives if other.row.number > self._number)
+            later = (other for other in relatives if other.row.number > self._row.number)
             if not any(other.is_deciding for other in later) or time.monotonic() > give_up_at:
                 return relatives
             await asyncio.sleep(0.02)
@@ -135,7 +119,7 @@ class Kin:
     def _claim(self, other: _Relative, node: Node, run_id: str) -> str | None:
         shared = other.sharing(node, run_id)
         # If neither has yet decided, the later run undoes it.
-        is_first = other.state.has_recalled or other.row.number > self._number
+        is_first = other.state.has_recalled or other.row.number > self._row.number
         if shared and other.state.outcome in (None, "completed"):
             claim = f"run {other.row.id} relies on"
         elif any(was_undone(own) or (is_first and other.undoes(own)) for own in shared):

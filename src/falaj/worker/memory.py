@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from falaj.contract.errors import StorageError
 from falaj.storage.database import Result, until_available
-from falaj.storage.reader_memory import cursor_of, delivered_among, delivery_digest
+from falaj.storage.reader_memory import cursor_of, delivery_digest
 
 if TYPE_CHECKING:
     from falaj.worker.carried import Carried
@@ -25,7 +25,8 @@ class Memory:
         self._run, services, row = run, run.services, run.row
         self._loop, self._cipher = services.loop, services.stores.cipher
         self._database = services.stores.store.database
-        self._reader = (row.workspace, row.environment, row.pipeline, step, source)
+        above = [run.state.options.holder.pipeline] if run.state.options.holder else []
+        self._reader = (row.workspace, row.environment, *above, row.pipeline, step, source)
         self._digest = delivery_digest(self._reader, "")
         self.has_skipped_held = False
 
@@ -37,15 +38,9 @@ class Memory:
     async def _unseen(self, ids: list[str]) -> dict[str, str]:
         """Each id that has not been delivered, with its digest."""
         digests = {id: delivery_digest(self._reader, id) for id in ids}
-        known = await self._ask(lambda: self._known(list(digests.values())))
+        known = await self._ask(lambda: self._run.overtaking.taken(digests.values()))
         self.has_skipped_held = any(known.values())
         return {id: digest for id, digest in digests.items() if digest not in known}
-
-    async def _known(self, digests: list[str]) -> dict[str, int | None]:
-        """A rerun may have what the run that it replaces still holds."""
-        known = await delivered_among(self._database, digests)
-        replaced = await self._run.holders_kin.numbers() if any(known.values()) else set()
-        return {digest: holder for digest, holder in known.items() if holder not in replaced}
 
     async def _cursor(self) -> str | None:
         if sealed := await self._ask(lambda: cursor_of(self._database, self._digest)):

@@ -19,7 +19,6 @@ from falaj.values.stored import Stored
 from falaj.worker.comparison import Comparison
 from falaj.worker.environment import PastEnvironment
 from falaj.worker.outputs import SaveError, SchemaError
-from falaj.worker.overtaking import handled_since
 from falaj.worker.performance import Performance
 from falaj.worker.precedents import Past, Precedents
 from falaj.worker.run_values import is_heavy
@@ -121,7 +120,7 @@ class Reuse:
                         self._digested.add(node.step)
                 if not isinstance(verdict, str):
                     change = await self._remote_change(node, old)
-                    verdict = change or await self._lost_items(old) or verdict
+                    verdict = change or await self._lost_items(past, old) or verdict
                 self._inherit_chunks(node, past, old)
                 if not isinstance(verdict, str):
                     return self._reused(node, past, old, verdict)
@@ -158,11 +157,9 @@ class Reuse:
         found = await self._run.kin.undoer_of([old], past.loaded.row.id)
         return found[0] if found else None
 
-    async def _lost_items(self, old: Node) -> str | None:
-        run = self._run
-        if await handled_since(old, run.services.stores.store.database, run.holders_kin):
-            return "another run has since handled items that it gave"
-        return None
+    async def _lost_items(self, past: Past, old: Node) -> str | None:
+        has_lost = await self._run.overtaking.has_lost(old, past.loaded.state)
+        return "another run has since taken items that it gave" if has_lost else None
 
     def _inherit_chunks(self, node: Node, past: Past, old: Node) -> None:
         run, step, state = self._run, node.step, self._run.state

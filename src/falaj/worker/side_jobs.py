@@ -17,7 +17,6 @@ from falaj.machine.state import Node, Scope
 from falaj.values.stored import HIDDEN
 from falaj.worker.finishing import finish
 from falaj.worker.job import Job
-from falaj.worker.overtaking import overtaken
 
 logger = logging.getLogger("falaj")
 
@@ -39,9 +38,11 @@ class Prepare(Job):
             await run.keeping.load_environment(
                 has_used_secrets or "secrets" in state.graph.names_used
             )
-            database = run.services.stores.store.database
-            error = None if state.outcome else await overtaken(state, database, run.holders_kin)
-            return e.Aborted(run.now(), error) if error else None
+            if state.has_deliveries and not state.outcome:
+                if error := await run.overtaking.error("retry"):
+                    return e.Aborted(run.now(), error)
+                await run.overtaking.hold_again()
+            return None
         finally:
             run.is_prepared = not self.is_over
 

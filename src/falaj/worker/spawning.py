@@ -19,7 +19,7 @@ from falaj.definition.pipeline import Pipeline, names_a_file
 from falaj.definition.version import Version, load_version, new_version
 from falaj.execution.receiving import untrusted_child
 from falaj.launch.names import check_name
-from falaj.launch.new_run import ID_LENGTH, Draft, Home, draft_run
+from falaj.launch.new_run import ID_LENGTH, Draft, Home, draft_run, make_rerun
 from falaj.machine import entries as e
 from falaj.machine.naming import is_rewound, may_repeat
 from falaj.machine.state import Node
@@ -110,8 +110,9 @@ class Spawner:
             # A key is stored and shown, so a private one gives way to its digest.
             if how != "full" or keeping.masked(child.key) != child.key:
                 new.row.key = self._stores.cipher.digest(child.key.encode()).hex()
-        new.row.parent, new.row.rerun_of = run.row.number, earlier.row.number if earlier else None
-        new.parent_claim = run.row.claim
+        if earlier:
+            make_rerun(new, earlier.row)
+        new.row.parent, new.parent_claim = run.row.number, run.row.claim
         return new
 
     def _with_own_inputs(self, make: Callable[..., Draft], id: str, how: Record) -> Draft:
@@ -156,11 +157,8 @@ class Spawner:
             first_try = None if earlier.state.asides else before.first_try or earlier.row.id
         everything = tuple(version.graph.body.by_id)
         is_behind_rewind = is_rewound(state.graph, node.path, state.options.rewind_to)
-        # A key always gives the same run again, so its items cannot be lost with this one.
-        holder = (state.holder or run.row.number) if child.waits and child.key is None else None
-        ancestry = e.Ancestry(
-            run.row.id, above.depth + 1, run.budget.allowances, gates, first_try, holder
-        )
+        ancestry = e.Ancestry(run.row.id, above.depth + 1, run.budget.allowances, gates, first_try)
+        holder = state.options.holder or e.Holder(run.row.number, run.row.pipeline)
         return e.Options(
             dry_run=state.options.dry_run,
             rerun_of=earlier.row.id if earlier else None,
@@ -169,4 +167,6 @@ class Spawner:
             ancestry=ancestry,
             is_unattended=state.options.is_unattended,
             event_depth=state.options.event_depth,
+            # A key always gives the same run again, so its items cannot be lost with this one.
+            holder=holder if child.waits and child.key is None else None,
         )
