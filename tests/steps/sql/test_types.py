@@ -1,5 +1,6 @@
 """Values come back as they went in, or the step says why they cannot."""
 
+import json
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -261,6 +262,29 @@ def test_mariadb_types_of_its_own(db):
     assert "'0000-00-00'" in db.read("select day from t").error
     assert "'100:00:00'" in db.read("select cast('100:00:00' as time) as v").error
     assert "inf" in db.write([{"v": float("inf")}], "floats", create=True).error
+
+
+@on("mariadb")
+def test_a_number_in_a_json_column_is_kept_or_refused(db):
+    db.sql("create table t (j json)")
+    long = "0.10000000000000000001"
+    kept = f'{{"a\\"": "{long}", "b": [1.5e3, 19.99, 18446744073709551615]}}'
+
+    assert db.write([{"j": kept}, {"j": None}]).output["inserted"] == 2
+    assert json.loads(db.read("select j from t").rows[0][0]) == json.loads(kept)
+    outcome = db.write([{"j": f"[{long}]"}], mode="replace")
+    if MYSQLD:
+        assert f"{long} as 0.1." in outcome.error and db.sql("select count(*) from t") == [(2,)]
+    else:
+        assert db.read("select j from t").rows == [(f"[{long}]",)]
+
+
+@on("mariadb")
+def test_a_created_column_keeps_every_digit_of_nested_floats(db):
+    nested = {"b": [n / 97 for n in range(97)]}
+    assert db.write([{"a": nested}], create=True).output["created"]
+
+    assert json.loads(db.read("select a from t").output.item()) == nested
 
 
 @on("sqlite")

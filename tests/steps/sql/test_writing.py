@@ -5,6 +5,7 @@ from falaj import RefusedError
 from falaj.contract.errors import DefinitionError
 from falaj.steps.sql.writing import BATCH_ROWS
 from tests.steps.sql.kit import on
+from tests.support.mariadb import MYSQLD
 
 BEFORE = [(1, "a", 10), (2, "b", 20)]
 
@@ -190,6 +191,20 @@ def test_a_table_that_cannot_roll_back_is_refused(db):
     db.sql("create table t (a int) engine = MyISAM")
 
     assert "MyISAM engine" in db.write([{"a": 1}]).error
+
+
+@on("mariadb")
+def test_upsert_on_a_server_that_requires_primary_keys(stock):
+    setting = "sql_require_primary_key" if MYSQLD else "innodb_force_primary_key"
+    stock.sql(f"set global {setting} = on")
+    try:
+        rows = [{"id": 2, "name": "c"}, {"id": 3, "name": "d"}]
+        outcome = stock.write(rows, mode="upsert", key="id")
+    finally:
+        stock.sql(f"set global {setting} = off")
+
+    assert counts(outcome) == (2, 1, 1, 0)
+    assert held(stock) == [(1, "a", 10), (2, "c", 20), (3, "d", 7)]
 
 
 @on("postgresql")

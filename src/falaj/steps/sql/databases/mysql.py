@@ -10,12 +10,14 @@ from typing import Any, ClassVar
 import polars as pl
 import pymysql  # type: ignore[import-untyped]
 import sqlalchemy as sa
+from polars.datatypes import unpack_dtypes
 from pymysql.constants import FIELD_TYPE, FLAG  # type: ignore[import-untyped]
 
 from falaj.contract.errors import PermanentError
 from falaj.steps.sql.columns import Column, Kind, kind_of
 from falaj.steps.sql.databases import mysql_binary
 from falaj.steps.sql.databases.base import Database, Nature, Purpose, Result, digest_of, finite
+from falaj.steps.sql.databases.mysql_json import require_same_numbers
 from falaj.steps.sql.fitting import fit
 from falaj.steps.sql.queries import Syntax, parse_query
 from falaj.steps.sql.statements import TableName
@@ -198,6 +200,8 @@ class MySQL(Database):
 
     def type_for(self, values: pl.LazyFrame, dtype: Any, key_size: int) -> str:
         spelling = super().type_for(values, dtype, key_size)
+        if spelling == "json" and any(inner.is_float() for inner in unpack_dtypes(dtype)):
+            spelling = "longtext"  # MySQL 8.0's JSON misreads the last digit of some floats.
         if not key_size:
             # An older server would make the first TIMESTAMP required, and update it by itself.
             return f"{spelling} null" if kind_of(dtype) == "zoned" else spelling
@@ -225,6 +229,18 @@ class MySQL(Database):
         # Only then, because the zone also decides what a default of CURRENT_TIMESTAMP gives.
         if any(column.kind == "zoned" for column in columns):
             self.connection.exec_driver_sql(_IN_UTC)
+
+    def snapshot(self, table: sa.Table, rows: sa.SelectBase) -> None:
+        # A server with sql_require_primary_key wants one even of a temporary table.
+        self.connection.exec_driver_sql(
+            f"create temporary table {table.name} (falaj_row bigint auto_increment primary key) "
+            f"as {rows.compile(self.connection)}"
+        )
+
+    def to_send(self, values: pl.Series, column: Column) -> list[Any]:
+        if column.kind == "json":
+            require_same_numbers(self.connection, values.cast(pl.String), column.name)
+        return super().to_send(values, column)
 
 
 def _table_column(name: str, base: str, spelled: str, length: int, scale: int | None) -> Column:
