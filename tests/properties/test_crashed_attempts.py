@@ -115,7 +115,7 @@ async def test_the_count_and_the_delay_of_retries_survive_any_crash(open_engine,
 
     retry = {"attempts": 3, "delay": "60m", "backoff": "exponential"}
     pipeline = Pipeline("retries").step(always_fail, retry=retry)
-    keys = [crashes.key_for(*point) for point in every_point(9)]
+    keys = [crashes.key_for(*point) for point in every_point(12)]
 
     # The attempts are due after 0, 60 and 180 minutes.
     for minute in (0, 55, 61, 175, 182):

@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from falaj.machine.entries import Started, unpack_entries
 from falaj.storage.database import UnavailableError
 from falaj.storage.store import Store
 
@@ -25,15 +26,27 @@ class Crashes:
 
     def __init__(self):
         self.points, self.crashed, self._keys = {}, set(), {}
+        self._starts = {}
 
     def key_for(self, side, commit, name=""):
         key = f"{name} {side} commit {commit}"
         self.points[key] = (side, commit)
         return key
 
+    def key_after_start_of(self, step):
+        """The number of that commit differs between runs, so all the numbered ones may miss it."""
+        key = f"after the start of {step}"
+        self._starts[key] = step
+        return key
+
     def _is_due(self, part, side):
         key = self._keys[part.run]
-        return key not in self.crashed and self.points[key] == (side, part.sequence)
+        if key in self.crashed:
+            return False
+        if key in self.points:
+            return self.points[key] == (side, part.sequence)
+        started = [one.step for one in unpack_entries(part.entries) if isinstance(one, Started)]
+        return side == "after" and self._starts[key] in started
 
     @contextmanager
     def armed(self):
@@ -57,8 +70,9 @@ class Crashes:
     def assert_every_commit_was_covered(self):
         """On each side, the last point lay beyond the run's last commit."""
         last = max(commit for _, commit in self.points.values())
-        assert all(self.points[key][1] < last for key in self.crashed)
-        assert {self.points[key] for key in self.crashed} >= {(side, 2) for side in SIDES}
+        reached = {point for key, point in self.points.items() if key in self.crashed}
+        assert all(commit < last for _, commit in reached)
+        assert reached >= {(side, 2) for side in SIDES}
 
 
 @contextmanager

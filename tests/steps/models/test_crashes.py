@@ -23,6 +23,7 @@ async def test_a_crash_at_any_commit_repeats_no_finished_turn_and_never_an_order
     steps = {"it": {"uses": "agent", "with": {**settings, "schema": {"type": "integer"}}}}
     pipeline = Pipeline("p", steps=steps)
     keys = [crashes.key_for(*point) for point in every_point(COMMITS)]
+    keys.append(crashes.key_after_start_of("it[1].calls[0].order"))
     with FakeModel() as model:
         model.answer = scripted
         with crashes.armed():
