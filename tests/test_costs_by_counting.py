@@ -76,6 +76,8 @@ def cost_of(database, tmp_path, monkeypatch):
     """The counts for each of a run's units, in a worker that does not poll meanwhile."""
     monkeypatch.setattr("falaj.worker.worker.POLL_SECONDS", 3600)
     monkeypatch.setattr("falaj.worker.upkeep.FIRST_PRUNE_SECONDS", 3600)
+    # Commits that have been slow move to a thread, which takes more calls.
+    monkeypatch.setattr("falaj.storage.sqlite.QUICK_COMMIT", 3600)
 
     def cost_of(make, units):
         work = make(units)
