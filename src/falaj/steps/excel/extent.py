@@ -28,7 +28,7 @@ class Extent:
         return self.elsewhere + self.lowest[0] * self.rightmost[1]
 
     def include(self, row: int, column: int) -> None:
-        if row < self.lowest[0] and column <= self.rightmost[1]:
+        if row <= self.lowest[0] and column <= self.rightmost[1]:
             return
         if row > LAST_ROW or column > LAST_COLUMN:
             raise TooLargeError(

@@ -156,7 +156,8 @@ class _Search:
         usual, self._rare = _searches(prefix, tuple(habits.padded_styles), habits.recalculates)
         self._xml = pl.Series([block.decode(errors="replace")], dtype=pl.String).to_frame()
         self._extent = extent
-        query = self._xml.lazy().select(*usual, strays=may_have_strays(extent))
+        # The longest search goes first, so that the others run beside it.
+        query = self._xml.lazy().select(may_have_strays(extent).alias("strays"), *usual)
         running = query.collect(engine="in-memory", optimizations=_AS_IS, background=True)
         # Polars ends the process if a query is dropped while it runs, so it is always fetched.
         self._fetch: Callable[[], Any] = weakref.finalize(self, running.fetch_blocking)

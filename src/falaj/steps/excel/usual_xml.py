@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from falaj.steps.excel.areas import cell_name, column_number
 
@@ -17,10 +18,14 @@ def as_usual(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """No block ends within a tag."""
     row = column = 0
 
+    @lru_cache(maxsize=256)  # Cells with no positions have few different tags.
+    def tidied(attributes: bytes) -> tuple[bytes, re.Match[bytes] | None]:
+        usual = _ATTRIBUTE.sub(rb' \1="\2"', attributes)
+        return usual, _POSITION.search(usual)
+
     def rewritten(tag: re.Match[bytes]) -> bytes:
         nonlocal row, column
-        rest = _ATTRIBUTE.sub(rb' \1="\2"', tag[3])
-        given = _POSITION.search(rest)
+        rest, given = tidied(tag[3])
         if tag[2] == b"row":
             row, column = int(given[2]) if given and given[2].isdigit() else row + 1, 0
         elif tag[2] == b"c" and given:
