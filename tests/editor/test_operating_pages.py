@@ -146,6 +146,22 @@ def test_page_says_that_it_loads_that_the_server_is_away_and_that_it_is_empty(vi
     expect(page.get_by_text("No runs in this time")).to_be_visible()
 
 
+def test_change_made_before_a_pages_first_answer_is_shown(visit):
+    page = visit("settings/variables")
+    first_held = hold_requests(page, "**/members*")
+    open_tab(page, "Members")
+    held = first_held()
+    early = held.fetch()
+    page.route("**/members*", lambda route: route.continue_())
+
+    press(page, "Add a member")
+    submit(page, "Save", Name="group:finance")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    held.fulfill(response=early)
+
+    expect(page.get_by_role("row", name="group:finance")).to_be_visible()
+
+
 def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(server, visit):
     paths = [*SECTIONS, *(f"settings/{name}" for name in SETTINGS.split())]
     paths += furnish(server).values()

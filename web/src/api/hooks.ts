@@ -1,8 +1,9 @@
-import { type UseQueryOptions, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { type UseQueryOptions, useMutation, useQuery } from "@tanstack/react-query";
 import { useMemo } from "react";
 import { usePlace } from "../app/place";
 import { toast } from "../ui/toast";
 import { type Api, type Arguments, apiFor, type Path, type Result } from "./client";
+import { readAgain } from "./queries";
 
 export function useApi(): Api {
   const { workspace, environment } = usePlace();
@@ -39,11 +40,10 @@ export function useAction<T, Given = void>(
   { done, showsError }: ActionOptions<T> = {},
 ) {
   const api = useApi();
-  const queries = useQueryClient();
   return useMutation({
     mutationFn: (given: Given) => act(api, given),
     onSuccess: (result) => done && toast(typeof done === "string" ? done : done(result)),
     onError: (error) => showsError || toast(error.message, "bad"),
-    onSettled: () => void queries.invalidateQueries(),
+    onSettled: () => void readAgain(),
   });
 }

@@ -1,4 +1,4 @@
-import { QueryCache, QueryClient } from "@tanstack/react-query";
+import { QueryCache, QueryClient, type QueryFilters } from "@tanstack/react-query";
 import { ApiError } from "./client";
 
 export const VISITOR = ["visitor"];
@@ -22,3 +22,11 @@ export const queries: QueryClient = new QueryClient({
     mutations: { networkMode: "always" },
   },
 });
+
+/** Invalidating does not repeat a first read that is under way, whose answer may be too early. */
+export async function readAgain(filters: QueryFilters = {}) {
+  const underWay = queries.getQueryCache().findAll({ ...filters, fetchStatus: "fetching" });
+  const early = new Set<unknown>(underWay.filter(({ state }) => state.data === undefined));
+  await queries.invalidateQueries(filters);
+  await queries.invalidateQueries({ predicate: (query) => early.has(query) });
+}

@@ -3,14 +3,15 @@ import { useSyncExternalStore } from "react";
 type Theme = "light" | "dark";
 
 const KEY = "falaj.theme";
-const system = matchMedia("(prefers-color-scheme: dark)");
+// A new one each time, since Chromium tells no listener of a change that was read first.
+const system = () => matchMedia("(prefers-color-scheme: dark)");
 const listeners = new Set<() => void>();
 
 /** CodeMirror's styles need it: `EditorView.cspNonce.of(cspNonce)`. */
 export const cspNonce = document.querySelector<HTMLElement>("[property=csp-nonce]")?.nonce ?? "";
 
 function current(): Theme {
-  return (localStorage.getItem(KEY) as Theme | null) ?? (system.matches ? "dark" : "light");
+  return (localStorage.getItem(KEY) as Theme | null) ?? (system().matches ? "dark" : "light");
 }
 
 function apply() {
@@ -34,5 +35,5 @@ export function useTheme(): Theme {
   return useSyncExternalStore(subscribe, current);
 }
 
-system.addEventListener("change", apply);
+system().addEventListener("change", apply);
 apply();

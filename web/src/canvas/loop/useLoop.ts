@@ -1,8 +1,8 @@
-import { keepPreviousData, useQuery, useQueryClient } from "@tanstack/react-query";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useEffect, useMemo, useState } from "react";
 import type { Arguments } from "../../api/client";
 import { useAction, useApi, useGet } from "../../api/hooks";
-import { hasStatus } from "../../api/queries";
+import { hasStatus, readAgain } from "../../api/queries";
 import { usePlace } from "../../app/place";
 import { isSame } from "../../forms/schema";
 import { refreshOf } from "../../pages/runs/overview";
@@ -49,7 +49,6 @@ function useTrial(name: string) {
 /** The run that the canvas shows, how the draft stands to it, and how to make the next. */
 export function useLoop(draft: Draft, steps: Step[], { sound, isFaulty }: Check) {
   const api = useApi();
-  const queries = useQueryClient();
   const [trial, change] = useTrial(draft.name);
   const id = trial.run ?? "";
   const overview = useGet(
@@ -63,8 +62,8 @@ export function useLoop(draft: Draft, steps: Step[], { sound, isFaulty }: Check)
   );
   const run = id && !hasStatus(overview.error, 404) ? overview.data : undefined;
   useEffect(() => {
-    if (run) void queries.invalidateQueries({ queryKey: ["runs/{run}/steps/{step}"] });
-  }, [queries, run]);
+    if (run) void readAgain({ queryKey: ["runs/{run}/steps/{step}"] });
+  }, [run]);
 
   const isAtWork = run?.status === "running" || run?.status === "queued";
   const doubts = useQuery({

@@ -1,8 +1,8 @@
-import { useQueryClient } from "@tanstack/react-query";
 import { X } from "lucide-react";
 import { useEffect, useRef } from "react";
 import { Link, useParams } from "react-router";
 import { useGet } from "../../api/hooks";
+import { readAgain } from "../../api/queries";
 import { usePlace } from "../../app/place";
 import { RunGraph } from "../../canvas/RunGraph";
 import { StepInspector } from "../../inspect/StepInspector";
@@ -29,12 +29,11 @@ export function RunPage() {
 
 /** The run's other parts are read once more when its status changes, since it may be their last. */
 function useLastLook({ status }: Overview) {
-  const queries = useQueryClient();
   const seen = useRef(status);
   useEffect(() => {
-    if (seen.current !== status) void queries.invalidateQueries();
+    if (seen.current !== status) void readAgain();
     seen.current = status;
-  }, [queries, status]);
+  }, [status]);
 }
 
 function Shown({ run }: { run: Overview }) {
