@@ -40,8 +40,10 @@ class ZippedWorkbook:
             if changed := with_values_as_text(cells):
                 return fastexcel.read_excel(package.with_part(CELLS_PART, changed))
         package.verify_other_parts()
-        # Given a path, it would go by the extension, which a downloaded file may lack.
-        return fastexcel.read_excel(self._file.read_bytes())
+        # It reads a path a seventh quicker, but then trusts the extension.
+        path, is_xml = self._file.path, package.sheets and not package.is_binary
+        is_plain = is_xml and path.suffix in (".xlsx", ".xlsm") and str(path).isprintable()
+        return fastexcel.read_excel(path if is_plain else self._file.read_bytes())
 
     def visible(self) -> list[str]:
         if self._package.sheets:
