@@ -4,6 +4,7 @@ import io
 import re
 import struct
 import tracemalloc
+from functools import partial
 
 import polars as pl
 import pytest
@@ -167,3 +168,22 @@ def test_far_cells_of_an_old_workbook_take_no_room_for_the_empty_ones(read):
         assert tracemalloc.get_traced_memory()[1] < 10 << 20
     finally:
         tracemalloc.stop()
+
+
+def old_workbook(rows):
+    book, out = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("Sheet1")
+    for at, [value] in enumerate(rows):
+        sheet.write(at, 0, value)
+    book.save(out)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("made", [workbook, old_workbook, partial(binary_workbook, shares=True)])
+def test_long_text_counts_once_for_each_cell_that_has_it(read, monkeypatch, made):
+    for module in ("shared_texts", "package"):
+        monkeypatch.setattr(f"falaj.steps.excel.{module}.MAX_TEXT_BYTES", 3000)
+    long, short = ["x" * 60], ["y"]
+
+    assert len(read(made([["a"], long, *[short] * 60])).rows) == 61
+    assert "its cells repeat long texts" in read(made([["a"], short, *[long] * 60])).error

@@ -128,8 +128,9 @@ def old_workbook(rows):
     return out.getvalue()
 
 
-def binary_workbook(rows):
+def binary_workbook(rows, shares=False):
     """An .xlsb file of text, numbers, and formulas with errors' codes, and `00000` integers."""
+    shared = list(dict.fromkeys(v for row in rows for v in row if shares and isinstance(v, str)))
 
     def record(kind, content=b""):
         head = bytes([kind]) if kind < 0x80 else bytes([kind & 0x7F | 0x80, kind >> 7])
@@ -144,6 +145,8 @@ def binary_workbook(rows):
             return record(2, struct.pack("<IIi", column, 1, value.value << 2 | 2))
         if isinstance(value, Formula):
             return record(11, place + bytes([value.result]) + bytes(10))
+        if value in shared:
+            return record(7, place + struct.pack("<I", shared.index(value)))
         if isinstance(value, str):
             return record(6, place + text(value))
         return record(5, place + struct.pack("<d", value))
@@ -171,6 +174,9 @@ def binary_workbook(rows):
             "xl/_rels/workbook.bin.rels",
             links(worksheet="worksheets/sheet1.bin", styles="styles.bin"),
         )
+        texts = b"".join(record(19, bytes(1) + text(value)) for value in shared)
+        counts = record(159, struct.pack("<II", len(shared), len(shared)))
+        archive.writestr("xl/sharedStrings.bin", counts + texts + record(160))
         archive.writestr("xl/styles.bin", padding + named_styles + cell_styles)
         named = record(156, bytes(8) + text("worksheet") + text("A"))
         archive.writestr("xl/workbook.bin", named + record(144) + record(157) + record(132))

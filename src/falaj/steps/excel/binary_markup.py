@@ -8,9 +8,11 @@ from falaj.steps.excel.areas import LAST_ROW, Area
 from falaj.steps.excel.extent import Extent
 from falaj.steps.excel.markup import Markup
 from falaj.steps.excel.number_formats import as_code, code_pattern
+from falaj.steps.excel.shared_texts import require_room
 
 _ROW, _FORMAT, _STYLE, _SHEET, _MERGED, _CELL_STYLES = 0, 44, 47, 156, 176, 617
 _VALUES, _ERRORS, _SHORT_NUMBER, _FLOATS = range(2, 12), (3, 11), 2, (5, 9)
+_SHARED_TEXT, _TEXT_USE = 19, 7
 _ERROR_NAMES = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!"}
 _NO_TEXT = 0xFFFFFFFF
 _number = struct.Struct("<I").unpack_from
@@ -44,8 +46,16 @@ def padded_styles(styles: bytes) -> dict[int, str]:
     return {index: pattern for index, pattern in enumerate(of_styles) if pattern}
 
 
-def read_binary_markup(name: str, sheet: bytes, padded: Mapping[int, str]) -> Markup:
-    markup, extent, row = Markup(), Extent(name), 0
+def text_sizes(texts: bytes) -> dict[int, int]:
+    """Of each shared text, by its place."""
+    starts = (at for kind, at in _records(texts) if kind == _SHARED_TEXT)
+    return dict(enumerate(2 * _number(texts, at + 1)[0] for at in starts))
+
+
+def read_binary_markup(
+    name: str, sheet: bytes, padded: Mapping[int, str], sizes: Mapping[int, int]
+) -> Markup:
+    markup, extent, row, text_bytes = Markup(), Extent(name), 0, 0
     for kind, at in _records(sheet):
         if kind == _ROW:
             row = _number(sheet, at)[0] + 1
@@ -56,6 +66,8 @@ def read_binary_markup(name: str, sheet: bytes, padded: Mapping[int, str]) -> Ma
             extent.include(row, column)
             if kind in _ERRORS:
                 markup.shown[row, column] = _ERROR_NAMES.get(sheet[at + 8], "#N/A")
+            elif kind == _TEXT_USE:
+                text_bytes += sizes.get(_number(sheet, at + 8)[0], 0)
             elif padded and (pattern := padded.get(_number(sheet, at + 4)[0] & 0xFFFFFF)):
                 value = _value(kind, sheet, at + 8)
                 if value >= 0 and value.is_integer():
@@ -63,6 +75,7 @@ def read_binary_markup(name: str, sheet: bytes, padded: Mapping[int, str]) -> Ma
         elif kind == _MERGED:
             top, bottom, left, right = struct.unpack_from("<4I", sheet, at)
             markup.merged.append(Area(top + 1, left + 1, bottom + 1, right + 1))
+    require_room(name, text_bytes)
     return markup
 
 

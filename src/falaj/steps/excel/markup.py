@@ -64,9 +64,9 @@ def read_markup(
 ) -> Markup:
     """`meanwhile` is called during the last search, which would otherwise be a wait."""
     with suppress(UnusualError):
-        return _read(sheet, _whole_rows(chunks()), habits, meanwhile, may_be_unusual=True)
+        return _read(sheet, whole_rows(chunks()), habits, meanwhile, may_be_unusual=True)
     try:
-        return _read(sheet, as_usual(_whole_rows(chunks())), habits, meanwhile, False)
+        return _read(sheet, as_usual(whole_rows(chunks())), habits, meanwhile, False)
     except UnusualError as tag:
         raise BadZipFile(f"sheet {sheet!r} has a cell with no clear position: {tag}") from None
 
@@ -131,7 +131,7 @@ def _searched(
         yield last.result()
 
 
-def _whole_rows(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def whole_rows(chunks: Iterable[bytes]) -> Iterator[bytes]:
     waiting: list[bytes] = []
     for chunk in chunks:
         end = chunk.rfind(b"row>")

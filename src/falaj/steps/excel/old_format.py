@@ -16,6 +16,7 @@ from falaj.steps.excel.areas import Area
 from falaj.steps.excel.cells import TYPES, Cells
 from falaj.steps.excel.markup import Markup
 from falaj.steps.excel.number_formats import as_code, code_pattern
+from falaj.steps.excel.shared_texts import require_room
 from falaj.steps.files import office
 from falaj.values.file import File
 
@@ -98,6 +99,8 @@ class OldWorkbook:
                 if cell_type not in (xlrd.XL_CELL_EMPTY, xlrd.XL_CELL_BLANK):
                     kind, value = self._value(sheet.cell(row, at))
                     columns[at + 1][kind][row] = value
+        texts = (text for column in columns.values() for text in column["text"])
+        require_room(name, sum(map(len, filter(None, texts))))
         cells = {
             at: {kind: pl.Series(values, dtype=TYPES[kind]) for kind, values in column.items()}
             for at, column in sorted(columns.items())

@@ -12,10 +12,16 @@ from xml.etree.ElementTree import Element, fromstring
 from zipfile import BadZipFile, ZipFile
 
 from falaj.steps.excel.areas import Area, parse_area
-from falaj.steps.excel.binary_markup import padded_styles, read_binary_markup, sheet_links
+from falaj.steps.excel.binary_markup import (
+    padded_styles,
+    read_binary_markup,
+    sheet_links,
+    text_sizes,
+)
 from falaj.steps.excel.extent import MAX_CELLS
-from falaj.steps.excel.markup import Habits, Markup, read_markup
+from falaj.steps.excel.markup import Habits, Markup, read_markup, whole_rows
 from falaj.steps.excel.number_formats import code_pattern
+from falaj.steps.excel.shared_texts import MAX_TEXT_BYTES, require_room, size_in_xml
 from falaj.steps.files.office import chunks, xml_part
 
 _NEVER_READ = re.compile(
@@ -50,6 +56,8 @@ class Package:
                 self._read_styles(workbook)
             elif workbook.endswith(".bin"):
                 self._read_binary(workbook)
+        # fastexcel looks for them by this name alone.
+        self._texts = self._names.get(f"xl/sharedstrings.{'bin' if self.is_binary else 'xml'}")
 
     def verify_other_parts(self) -> None:
         """fastexcel checks no checksum. A sheet passes its own when its markup is read."""
@@ -64,9 +72,18 @@ class Package:
     def markup(self, sheet: str, meanwhile: Callable[[], object]) -> Markup:
         part = self.sheets[sheet].part
         if self.is_binary:
-            return read_binary_markup(sheet, self.read(part), self._padded_styles)
+            sizes = text_sizes(self._shared_texts())
+            return read_binary_markup(sheet, self.read(part), self._padded_styles, sizes)
         habits = Habits(self._padded_styles, self._recalculates)
-        return read_markup(sheet, partial(chunks, self._archive, part), habits, meanwhile)
+        markup = read_markup(sheet, partial(chunks, self._archive, part), habits, meanwhile)
+        cells = markup.counts["text"]
+        if self._texts and self._archive.getinfo(self._texts).file_size * cells > MAX_TEXT_BYTES:
+            blocks = whole_rows(chunks(self._archive, part))
+            require_room(sheet, size_in_xml(self._shared_texts(), cells, blocks))
+        return markup
+
+    def _shared_texts(self) -> bytes:
+        return self.read(self._texts) if self._texts else b""
 
     def tables(self) -> Iterator[tuple[str, Area, str]]:
         """Each table's name, cells and sheet, without its row of totals."""

@@ -83,17 +83,17 @@ def _heights(sheet: Sheet) -> list[int]:
 @contextmanager
 def _opened(file: File) -> Iterator["_Workbook"]:
     head = first_bytes(file)
-    if head.startswith(OLD_OFFICE):
-        from falaj.steps.excel.old_format import OldWorkbook
-
-        yield _Workbook(file, OldWorkbook(file))
-        return
-    if not head.startswith(ZIP):
+    if not head.startswith((ZIP, OLD_OFFICE)):
         kind = binary_kind(head) or ("text or some other format" if head else "empty")
         raise PermanentError(
             f"{file.name} is {kind}, not a workbook. If it is CSV, read it with csv.read."
         )
     try:
+        if head.startswith(OLD_OFFICE):
+            from falaj.steps.excel.old_format import OldWorkbook
+
+            yield _Workbook(file, OldWorkbook(file))
+            return
         with office.open_archive(file, MAX_EXPANDED_BYTES) as archive:
             yield _Workbook(file, ZippedWorkbook(file, Package(archive)))
     except TooLargeError as error:
