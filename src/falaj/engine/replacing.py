@@ -16,6 +16,7 @@ from falaj.machine.state import RunState
 from falaj.storage.rows import RunRow
 from falaj.values.json_form import is_model
 from falaj.values.masking import MIN_PART, Masker
+from falaj.values.numbers import DECIMAL_DIGITS
 from falaj.values.stored import UnstorableError
 from falaj.values.table import Table, as_lazy, is_frame, is_rows
 from falaj.worker.loading import Loaded
@@ -136,7 +137,7 @@ def _read_as(column: Any, dtype: Any) -> Any:
         return column.str.strptime(dtype)
     if dtype.is_decimal() and column.dtype != pl.Null:
         digits = column.cast(pl.String).str.extract(r"\.(\d+)").str.len_chars().max() or 0
-        return column.cast(pl.String).cast(pl.Decimal(38, max(dtype.scale, digits)))
+        return column.cast(pl.String).cast(pl.Decimal(DECIMAL_DIGITS, max(dtype.scale, digits)))
     is_widening = column.dtype == pl.Null or (column.dtype.is_integer() and dtype.is_numeric())
     return column.cast(dtype) if is_widening else column
 

@@ -10,7 +10,7 @@ from zipfile import ZipFile
 
 from falaj.contract.errors import PermanentError
 from falaj.steps.documents.content import Content
-from falaj.steps.documents.office_parts import around_word_body, smart_art_by_slide
+from falaj.steps.documents.office_asides import around_word_body, smart_art_by_slide
 from falaj.steps.documents.office_superscripts import (
     with_shifts_spelled,
     without_tags,

@@ -1,6 +1,5 @@
 """The parts of a workbook's archive: its sheets, tables and styles."""
 
-import posixpath
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from datetime import datetime
 from functools import partial
 from io import BytesIO
 from itertools import filterfalse
-from xml.etree.ElementTree import Element, fromstring
+from xml.etree.ElementTree import fromstring
 from zipfile import BadZipFile, ZipFile
 
 from falaj.steps.excel.areas import Area, parse_area
@@ -22,7 +21,8 @@ from falaj.steps.excel.extent import MAX_CELLS
 from falaj.steps.excel.markup import Habits, Markup, read_markup, whole_rows
 from falaj.steps.excel.number_formats import code_pattern
 from falaj.steps.excel.shared_texts import MAX_TEXT_BYTES, require_room, size_in_xml
-from falaj.steps.files.office import chunks, xml_part
+from falaj.steps.files.office import chunks
+from falaj.steps.files.office_parts import Parts
 
 _NEVER_READ = re.compile(
     r"(^|/)(media|pictures|embeddings|docProps|drawings|charts|pivotCache)/|^\[Content_Types]", re.I
@@ -37,34 +37,30 @@ class SheetPart:
     is_hidden: bool
 
 
-class Package:
+class Package(Parts):
     def __init__(self, archive: ZipFile) -> None:
-        self._archive = archive
-        # Excel ignores case in the names of parts, and some writers use backslashes.
-        self._names = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
+        super().__init__(archive)
         self.sheets: dict[str, SheetPart] = {}
         """Worksheets by name. Empty if the archive is neither .xlsx nor .xlsb."""
         self.is_binary = False
         self.day_zero = datetime(1899, 12, 30)
-        self._checked: set[str] = set()
-        """The parts that were read to their end, and so have passed their checksums."""
         self._padded_styles: dict[int, str] = {}
         self._recalculates = False
-        for workbook in self._related("", "officeDocument").values():
+        for workbook in self.related("", "officeDocument").values():
             if workbook.endswith(".xml"):
                 self._read_sheets(workbook)
                 self._read_styles(workbook)
             elif workbook.endswith(".bin"):
                 self._read_binary(workbook)
         # fastexcel looks for them by this name alone.
-        self._texts = self._names.get(f"xl/sharedstrings.{'bin' if self.is_binary else 'xml'}")
+        self._texts = self.find(f"xl/sharedStrings.{'bin' if self.is_binary else 'xml'}")
 
     def verify_other_parts(self) -> None:
         """fastexcel checks no checksum. A sheet passes its own when its markup is read."""
         sheets = {sheet.part for sheet in self.sheets.values()}
-        for part in self._archive.namelist():
-            if not (part in self._checked or part in sheets or _NEVER_READ.search(part)):
-                for chunk in chunks(self._archive, part):
+        for part in self.archive.namelist():
+            if not (part in self.checked or part in sheets or _NEVER_READ.search(part)):
+                for chunk in chunks(self.archive, part):
                     # It makes room for as many texts as the part claims to have.
                     if (claim := _TEXT_COUNT.search(chunk, 0, 4096)) and int(claim[1]) > MAX_CELLS:
                         raise BadZipFile(f"{part} claims to have {int(claim[1]):,} texts")
@@ -75,10 +71,10 @@ class Package:
             sizes = text_sizes(self._shared_texts())
             return read_binary_markup(sheet, self.read(part), self._padded_styles, sizes)
         habits = Habits(self._padded_styles, self._recalculates)
-        markup = read_markup(sheet, partial(chunks, self._archive, part), habits, meanwhile)
+        markup = read_markup(sheet, partial(chunks, self.archive, part), habits, meanwhile)
         cells = markup.counts["text"]
-        if self._texts and self._archive.getinfo(self._texts).file_size * cells > MAX_TEXT_BYTES:
-            blocks = whole_rows(chunks(self._archive, part))
+        if self._texts and self.archive.getinfo(self._texts).file_size * cells > MAX_TEXT_BYTES:
+            blocks = whole_rows(chunks(self.archive, part))
             require_room(sheet, size_in_xml(self._shared_texts(), cells, blocks))
         return markup
 
@@ -88,43 +84,25 @@ class Package:
     def tables(self) -> Iterator[tuple[str, Area, str]]:
         """Each table's name, cells and sheet, without its row of totals."""
         for name, sheet in () if self.is_binary else self.sheets.items():
-            for part in self._related(sheet.part, "table").values():
-                table = self._parse(part)
+            for part in self.related(sheet.part, "table").values():
+                table = self.parse(part)
                 if area := parse_area(table.get("ref", "")):
                     bottom = area.bottom - (table.get("totalsRowCount", "0") != "0")
                     yield table.get("displayName", ""), area._replace(bottom=bottom), name
 
     def has(self, part: str) -> bool:
-        return part in self._archive.NameToInfo
+        return part in self.archive.NameToInfo
 
     def with_part(self, part: str, content: bytes) -> bytes:
         """A copy of the archive, for the library to read in its place."""
         with ZipFile(copy := BytesIO(), "w") as archive:
-            for name in filterfalse(_NEVER_READ.search, self._archive.namelist()):
+            for name in filterfalse(_NEVER_READ.search, self.archive.namelist()):
                 archive.writestr(name, content if name == part else self.read(name))
         return copy.getvalue()
 
-    def read(self, part: str) -> bytes:
-        self._checked.add(part)
-        return b"".join(chunks(self._archive, part))
-
-    def _parse(self, part: str) -> Element:
-        self._checked.add(part)
-        return xml_part(self._archive, part)
-
-    def _related(self, part: str, kind: str) -> dict[str, str]:
-        folder, name = posixpath.split(part.replace("\\", "/"))
-        listing = self._names.get(posixpath.join(folder, "_rels", f"{name}.rels").lower())
-        related = {}
-        for link in self._parse(listing) if listing else ():
-            if link.get("Type", "").endswith(f"/{kind}"):
-                path = posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).strip("/")
-                related[link.get("Id", "")] = self._names.get(path.lower(), path)
-        return related
-
     def _read_sheets(self, workbook: str) -> None:
-        parts = self._related(workbook, "worksheet")
-        root = self._parse(workbook)
+        parts = self.related(workbook, "worksheet")
+        root = self.parse(workbook)
         if any(found.get("date1904") in ("1", "true") for found in root.iterfind("{*}workbookPr")):
             self.day_zero = datetime(1904, 1, 1)
         self._recalculates = any(
@@ -137,7 +115,7 @@ class Package:
                 self.sheets[sheet.get("name", "")] = SheetPart(parts[link], is_hidden)
 
     def _read_styles(self, workbook: str) -> None:
-        for part in self._related(workbook, "styles").values():
+        for part in self.related(workbook, "styles").values():
             if not self.has(part):
                 continue
             written = self.read(part)
@@ -154,10 +132,10 @@ class Package:
                     self._padded_styles[index] = patterns[style.get("numFmtId")]
 
     def _read_binary(self, workbook: str) -> None:
-        parts, links = self._related(workbook, "worksheet"), sheet_links(self.read(workbook))
+        parts, links = self.related(workbook, "worksheet"), sheet_links(self.read(workbook))
         self.is_binary = True
         for name, link, is_hidden in links:
             if link in parts:
                 self.sheets[name] = SheetPart(parts[link], is_hidden)
-        for part in filter(self.has, self._related(workbook, "styles").values()):
+        for part in filter(self.has, self.related(workbook, "styles").values()):
             self._padded_styles = padded_styles(self.read(part))

@@ -14,6 +14,7 @@ from falaj.steps.microsoft.list_values import Values
 from falaj.steps.microsoft.site_settings import SiteReadSettings, SiteSettings
 from falaj.steps.microsoft.sites import find_list
 from falaj.steps.web.record_tables import table_of
+from falaj.values.numbers import DECIMAL_DIGITS
 
 MAX_ITEMS = 1_000_000
 LOOKUPS_IN_A_QUERY = 12
@@ -158,7 +159,7 @@ def _series(column: Column, cells: list[Any], log: Log) -> pl.Series:
         return pl.Series(title, [None if n is None else convert(n) for n in cells], dtype)
     if column.kind == "currency":
         places = max([2, *(-n.as_tuple().exponent for n in present)])
-        return pl.Series(title, cells, pl.Decimal(38, places))
+        return pl.Series(title, cells, pl.Decimal(DECIMAL_DIGITS, places))
     if not present:
         return pl.Series(title, cells, pl.String)
     return table_of([{title: cell} for cell in cells], (), log).to_series()

@@ -21,7 +21,7 @@ from falaj.steps.sql.spellings import (
 )
 from falaj.steps.writing.text_forms import as_text
 from falaj.values.clock_text import clock_text
-from falaj.values.numbers import EXACT_IN_FLOAT
+from falaj.values.numbers import DECIMAL_DIGITS, EXACT_IN_FLOAT
 
 _NUMBERS = ("integer", "float", "decimal")
 
@@ -54,7 +54,7 @@ def _integer(values: pl.Expr, dtype: Any, kind: Kind, column: Column) -> pl.Expr
     if kind not in (*_NUMBERS, "text"):
         return None
     text = values.cast(pl.String)
-    whole = text.cast(pl.Decimal(38, 0), strict=False).cast(pl.Int128)
+    whole = text.cast(pl.Decimal(DECIMAL_DIGITS, 0), strict=False).cast(pl.Int128)
     return only(whole, is_number(text) & (places(text) <= 0))
 
 

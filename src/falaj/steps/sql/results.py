@@ -10,11 +10,11 @@ from falaj.steps.sql.columns import Column, Kind, shown
 from falaj.steps.sql.spellings import PARSERS, as_boolean, as_shortest, digits_of, is_number
 from falaj.steps.sql.spooling import fetched_type
 from falaj.steps.tables.frames import distinct_columns
+from falaj.values.numbers import DECIMAL_DIGITS
 
 Conversion = Callable[[pl.Expr], pl.Expr]
 """From the fetched values to the final ones."""
 
-_MOST_DIGITS = 38
 _NOUNS: dict[Kind, str] = {
     "boolean": "true or false",
     "decimal": "a decimal number",
@@ -77,7 +77,7 @@ def _decimal(rows: pl.LazyFrame, text: pl.Expr, column: Column, hint: bool) -> C
     if bad is not None:
         raise _unreadable(column, bad, _NOUNS["decimal"])
     precision, scale = column.precision, column.scale or 0
-    if hint or not (precision and 0 <= scale <= precision <= _MOST_DIGITS):
+    if hint or not (precision and 0 <= scale <= precision <= DECIMAL_DIGITS):
         precision, scale = _size_for_all(rows, text, column)
     return lambda fetched: fetched.cast(pl.String).cast(pl.Decimal(precision, scale))
 
@@ -89,15 +89,15 @@ def _size_for_all(rows: pl.LazyFrame, text: pl.Expr, column: Column) -> tuple[in
         rows.select(digits=digits_of(text)).unnest("digits"),
         *(count.max().fill_null(0).clip(0) for count in counts),
     )
-    if whole + needed > _MOST_DIGITS:
+    if whole + needed > DECIMAL_DIGITS:
         raise PermanentError(
             f"The column {column.name!r} needs {whole} digits before the point and {needed} after "
-            f"it, and a table's decimals have {_MOST_DIGITS}. Round it in the query, or cast it to "
-            "text."
+            f"it, and a table's decimals have {DECIMAL_DIGITS}. Round it in the query, or cast it "
+            "to text."
         )
     wanted = max(written if column.scale is None else column.scale, needed)
-    scale, precision = min(wanted, _MOST_DIGITS - whole), column.precision or _MOST_DIGITS
-    return (precision if whole + scale <= precision <= _MOST_DIGITS else _MOST_DIGITS), scale
+    scale, precision = min(wanted, DECIMAL_DIGITS - whole), column.precision or DECIMAL_DIGITS
+    return (precision if whole + scale <= precision <= DECIMAL_DIGITS else DECIMAL_DIGITS), scale
 
 
 def _measure(rows: pl.LazyFrame, *questions: pl.Expr) -> tuple[Any, ...]:

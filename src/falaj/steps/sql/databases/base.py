@@ -16,6 +16,7 @@ from falaj.steps.sql import fitting
 from falaj.steps.sql.columns import Column, Kind, kind_of
 from falaj.steps.sql.statements import TableName
 from falaj.steps.sql.urls import address_of
+from falaj.values.numbers import DECIMAL_DIGITS
 
 Purpose = Literal["read", "write", "create"]
 Nature = Literal["conflict", "transient", "permanent"]
@@ -157,7 +158,7 @@ class Database:
             dtype = pl.Decimal(_WIDE_INTEGERS[dtype.base_type()], 0)
         spelling = self.types.get(kind_of(dtype), self.types["text"])
         return (
-            f"{spelling}({dtype.precision or 38}, {dtype.scale})"
+            f"{spelling}({dtype.precision or DECIMAL_DIGITS}, {dtype.scale})"
             if dtype.is_decimal()
             else spelling
         )

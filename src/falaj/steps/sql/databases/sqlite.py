@@ -26,6 +26,7 @@ from falaj.steps.sql.fitting import fit, only
 from falaj.steps.sql.queries import Syntax, parse_query
 from falaj.steps.sql.spellings import PARSERS, digits_of
 from falaj.steps.sql.statements import TableName
+from falaj.values.numbers import DECIMAL_DIGITS
 
 SYNTAX = Syntax(
     quoted=r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]""",
@@ -226,9 +227,11 @@ def _as_stored(values: pl.Expr, dtype: pl.DataType, kind: Kind, column: Column) 
         text = values.cast(pl.String)
         if _EXACT_DECIMAL in column.type_name:
             # One spelling for each number, or equal keys would not match.
-            padded = text.cast(pl.Decimal(38, column.scale or 0), strict=False).cast(pl.String)
+            padded = text.cast(pl.Decimal(DECIMAL_DIGITS, column.scale or 0), strict=False).cast(
+                pl.String
+            )
             return text if column.scale is None else padded
-        if isinstance(dtype, pl.Decimal) and (dtype.precision or 38) <= FLOAT_DIGITS:
+        if isinstance(dtype, pl.Decimal) and (dtype.precision or DECIMAL_DIGITS) <= FLOAT_DIGITS:
             return text.cast(pl.Float64)
         return only(text.cast(pl.Float64), _survives_as_float(text))
     if kind in _CLOCKS:
