@@ -149,6 +149,15 @@ def test_a_dry_run_says_what_it_left_out(falaj, document):
     assert "Also left out each.write (27 items)." in told and not Path("0.csv").exists()
 
 
+def test_a_dry_run_says_what_its_children_left_out(falaj, document):
+    send = {"uses": "shell", "with": {"command": "touch sent"}}
+    inner = {"uses": "pipeline", "with": {"pipeline": {"name": "inner", "steps": {"send": send}}}}
+
+    told = falaj("run", document({"inner": inner}), "--dry-run").err
+
+    assert "Left out inner.send. It would run shell:" in told and "nothing was" not in told
+
+
 def test_show_gives_all_about_a_step(falaj, document):
     steps = {
         "first": {"value": 10**30, "save": "big"},

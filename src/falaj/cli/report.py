@@ -1,6 +1,7 @@
 """A run, with the values of the steps that its report speaks of."""
 
 from collections import Counter
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import msgspec
@@ -16,12 +17,20 @@ MOST_LEFT_OUT = 20
 MOST_ITEMS_OF_A_STEP = 3
 
 
+class LeftOut(msgspec.Struct, frozen=True):
+    path: str
+    """In a child, it starts with the step that ran the child."""
+    uses: str
+    would: Value | None
+    """What it would have done, for the first few."""
+
+
 class Report(msgspec.Struct, frozen=True):
     run: Run
     data_ahead: dict[str, Value]
     """For the first steps that it is paused before, the `data` that they will get."""
-    left_out: dict[str, Value]
-    """For the first steps that a dry run left out, what they would have done."""
+    left_out: list[LeftOut]
+    """By a dry run."""
     parent_can_go_on: bool
     warnings: list[StepWarnings]
 
@@ -37,7 +46,7 @@ async def gather_report(engine: AsyncEngine, run: Run) -> Report:
     return Report(
         run,
         {path: (await engine.step(run.id, path)).data for path in ahead},
-        {path: await engine.value(run.id, path) for path in _first_left_out(run)},
+        await _left_out(engine, run) if run.dry_run else [],
         await _parent_can_go_on(engine, run),
         await engine.warnings(run.id),
     )
@@ -50,11 +59,27 @@ async def _parent_can_go_on(engine: AsyncEngine, run: Run) -> bool:
     return False
 
 
-def _first_left_out(run: Run) -> list[str]:
+async def _left_out(engine: AsyncEngine, run: Run) -> list[LeftOut]:
     seen: Counter[str] = Counter()
-    paths = []
-    for path, step in run.steps.items() if run.dry_run else ():
-        if step.dry_run:
-            seen[name := without_indexes(path)] += 1
-            paths += [path] if seen[name] <= MOST_ITEMS_OF_A_STEP else []
-    return paths[:MOST_LEFT_OUT]
+    found, shown = [], 0
+    async for prefix, member in _with_children(engine, run, ""):
+        for path, step in member.steps.items():
+            if step.dry_run:
+                seen[name := without_indexes(prefix + path)] += 1
+                is_shown = seen[name] <= MOST_ITEMS_OF_A_STEP and shown < MOST_LEFT_OUT
+                would = await engine.value(member.id, path) if is_shown else None
+                found.append(LeftOut(prefix + path, step.uses, would))
+                shown += is_shown
+    return found
+
+
+async def _with_children(
+    engine: AsyncEngine, run: Run, prefix: str
+) -> AsyncIterator[tuple[str, Run]]:
+    yield prefix, run
+    for path, step in run.steps.items():
+        if step.child:
+            with suppress(NotFoundError):  # An export leaves children behind.
+                child = await engine.get(step.child)
+                async for member in _with_children(engine, child, f"{prefix}{path}."):
+                    yield member

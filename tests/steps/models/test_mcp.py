@@ -54,7 +54,7 @@ def test_a_tool_of_which_its_server_says_nothing_is_named_when_it_is_withheld(ag
 
     [step] = engine.warnings(agent(tools={"a": {"mcp": "web"}}, mode="plan").run.id)
 
-    assert "no effect: a_order. " in step.first[0].text and "under 'only'" in step.first[0].text
+    assert "no effect: a_order. " in step.first[0].text and "set 'only'" in step.first[0].text
 
 
 def test_only_the_listed_tools_wait_for_approval_and_a_misspelt_one_fails(

@@ -87,3 +87,10 @@ def test_what_the_server_cannot_take_or_a_table_cannot_hold_is_named(db):
     assert "no such number" in db.read("select $a", a=float("inf")).error
     assert "Write a parameter as $name" in db.read("select ?, $a", a=1).error
     assert "'-01:00:00'" in db.read("select cast('-01:00' as time) as v").error
+
+
+@on("mariadb")
+def test_a_decimal_that_is_filled_with_zeros_is_a_number(db):
+    db.sql("create table t (x decimal(8, 2) zerofill)", "insert into t values (1.5), (0)")
+
+    assert db.read("select x from t").rows == [(Decimal("1.50"),), (Decimal("0.00"),)]

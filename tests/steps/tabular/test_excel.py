@@ -199,6 +199,8 @@ def with_merged(name, value):
     ("name", "value"),
     [
         ("Freight", 500),
+        ("Cost per ID", 500),
+        ("رقم الأعمال", 500),
         ("Freight", "1,200.50"),
         ("Budget", 2000),
         ("Paid", 7),
@@ -220,6 +222,13 @@ def test_merged_number_that_may_be_an_amount_is_asked_about(read, name, value):
 )
 def test_merged_number_that_is_a_label_is_filled(read, name, value):
     assert read(with_merged(name, value)).output[name].to_list() == [value, value]
+
+
+def test_merged_amount_is_asked_about_although_a_word_makes_its_column_text(read):
+    rows = [*with_merged("Charge", 500), ["Nizwa", "n/a", "Oars"]]
+
+    assert "cell B2, column 'Charge'" in read(rows).error
+    assert read(rows, types={"Charge": "text"}).output["Charge"].to_list() == ["500", "500", "n/a"]
 
 
 def test_first_column_is_of_labels_if_it_holds_years(read):

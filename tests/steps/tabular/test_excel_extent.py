@@ -52,6 +52,13 @@ def test_far_cell_out_of_order_is_refused_however_it_is_written(read, start):
     assert f"{TOO_MANY} XFD1048576," in read(edited((b'<c r="B4"', start))).error
 
 
+@pytest.mark.parametrize("before", [b'<c r="A1"', b'<c r="B4"', b"</row></sheetData>"])
+def test_far_cell_with_only_a_format_and_an_end_tag_is_no_value(read, before):
+    book = edited((before, b'<c r="XFD1048576" t="n"></c>' + before))
+
+    assert read(book).rows == [(n, n) for n in range(8)]
+
+
 def test_far_row_and_far_column_count_together_from_any_block(read, monkeypatch):
     monkeypatch.setattr("falaj.steps.files.office._CHUNK_BYTES", 200)
     book = edited((b'"A3"', b'"A99999"'), (b'"A8"', b'"XFD8"'))

@@ -1,15 +1,16 @@
 """What a rerun reused and why the rest ran, and what a dry run left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 from rich.text import Text
 
+from falaj.cli.report import LeftOut
 from falaj.cli.views.parts import indented, named_values, reading, wrapped
 from falaj.cli.views.screen import text
 from falaj.cli.views.words import age, counted, listed
-from falaj.contract.results import Run, Value
+from falaj.contract.results import Run
 from falaj.definition.paths import without_indexes
 
 MOST_REASONS = 10
@@ -39,13 +40,16 @@ def reuse_account(run: Run, width: int) -> Iterator[Text]:
         yield text(f"Ran {counted(rest, 'more step')} for other reasons.")
 
 
-def dry_run_account(run: Run, left_out: Mapping[str, Value], width: int) -> Iterator[Text]:
+def dry_run_account(run: Run, left_out: Sequence[LeftOut], width: int) -> Iterator[Text]:
     if not run.dry_run:
         return
-    for path, value in left_out.items():
-        yield text(f"Left out {path}.", "yellow") + text(f" It would run {run.steps[path].uses}:")
-        yield from indented(reading(value, lambda would: named_values(_settings(would), width - 2)))
-    if rest := [path for path, step in run.steps.items() if step.dry_run and path not in left_out]:
+    for step in left_out:
+        if step.would is not None:
+            yield text(f"Left out {step.path}.", "yellow") + text(f" It would run {step.uses}:")
+            yield from indented(
+                reading(step.would, lambda would: named_values(_settings(would), width - 2))
+            )
+    if rest := [step.path for step in left_out if step.would is None]:
         yield from wrapped(f"Also left out {_names(rest)}.", width)
     if not left_out:
         yield text("The dry run came to no step with an effect, so nothing was left out.")

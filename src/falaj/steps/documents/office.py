@@ -102,8 +102,10 @@ def _word_text(stream: BinaryIO, archive: ZipFile) -> str:
     )
     options = _PLAIN | word_options(archive) | {"archive_limits": limits}
     body = without_tags(_markdown(DocxConverter, stream, options))
-    before, after = around_word_body(archive)
-    return "\n\n".join(filter(None, [*before, body, *after]))
+    headers, smart_art, footers = around_word_body(archive)
+    # A letterhead or a page number must not hide that the pages are scans.
+    text = list(filter(str.strip, [body, *smart_art]))
+    return "\n\n".join([*headers, *text, *footers]) if text else ""
 
 
 def _slides(stream: BinaryIO, archive: ZipFile) -> list[str]:

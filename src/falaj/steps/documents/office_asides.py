@@ -10,20 +10,22 @@ from falaj.steps.superscripts import shifted
 
 _WORD_BODY, _WORD_SETTINGS = "word/document.xml", "word/settings.xml"
 _DECK = "ppt/presentation.xml"
-_SPACERS = ("tab", "ptab", "br")
+_SIGNS = {"tab": " ", "ptab": " ", "br": " ", "noBreakHyphen": "\u2011"}
+_COPIES = ("Fallback", "moveFrom")
+"""What they hold stands elsewhere too."""
 
 
-def around_word_body(archive: ZipFile) -> tuple[list[str], list[str]]:
-    """The lines that come before it, and those after. Sections often share a header's."""
+def around_word_body(archive: ZipFile) -> tuple[list[str], list[str], list[str]]:
+    """The lines of its headers, its SmartArt and its footers."""
     package = Parts(archive)
     body = next(iter(package.related("", "officeDocument").values()), _WORD_BODY)
     headers, footers = (package.related(body, kind) for kind in ("header", "footer"))
     shown = _shown_margins(package, package.parse(body)) if headers or footers else []
     above, below = (
-        dict.fromkeys(_lines(package, (parts[id] for id in shown if id in parts)))
+        list(_lines(package, (parts[id] for id in shown if id in parts)))
         for parts in (headers, footers)
     )
-    return list(above), [*_smart_art(package, body), *below]
+    return above, _smart_art(package, body), below
 
 
 def smart_art_by_slide(archive: ZipFile) -> dict[int, list[str]]:
@@ -55,18 +57,30 @@ def _is_on(root: Element, switch: str) -> bool:
 
 
 def _lines(package: Parts, parts: Iterable[str]) -> Iterator[str]:
+    """Sections often repeat a header, which is then given once."""
     # Only parts so named have been held to the limit on markup.
-    for part in dict.fromkeys(part for part in parts if part.endswith(".xml")):
-        for paragraph in package.parse(part).iterfind(".//{*}p"):
-            if line := " ".join(_text(paragraph).split()):
-                yield line
+    roots = (package.parse(part) for part in dict.fromkeys(parts) if part.endswith(".xml"))
+    for lines in dict.fromkeys(tuple(_paragraphs(root)) for root in roots):
+        yield from lines
+
+
+def _paragraphs(element: Element) -> Iterator[str]:
+    if _name(element) == "p" and (line := " ".join(_text(element).split())):
+        yield line
+    for child in element:
+        if _name(child) not in _COPIES:
+            yield from _paragraphs(child)
 
 
 def _text(element: Element) -> str:
-    name = element.tag.rpartition("}")[2]
-    if name == "t" or name in _SPACERS:
-        return element.text or " " * (name != "t")
+    name = _name(element)
+    if name == "t" or name in _SIGNS:
+        return _SIGNS.get(name, element.text or "")
     # A text box's paragraphs lie inside another, and are lines of their own.
-    text = "".join(_text(child) for child in element if not child.tag.endswith("}p"))
+    text = "".join(_text(child) for child in element if _name(child) not in ("p", *_COPIES))
     shift = shift_in(element) if name == "r" else None
     return shifted(text, shift) if shift else text
+
+
+def _name(element: Element) -> str:
+    return element.tag.rpartition("}")[2]

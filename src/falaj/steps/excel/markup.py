@@ -143,10 +143,15 @@ def whole_rows(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _first_and_last_cell(block: bytes, prefix: bytes) -> Iterator[Position]:
-    closing = b"</%bc>" % prefix
-    ends = (end for end in (block.find(closing), block.rfind(closing)) if end >= 0)
-    cells = (block[max(block.rfind(b"<%bc " % prefix, 0, end), 0) : end] for end in ends)
-    return (at for at, _ in _located(cell.decode(errors="replace") for cell in cells))
+    """Of those with content."""
+    head, tail = b"<%bc " % prefix, b"</%bc>" % prefix
+    for is_last in (False, True):
+        end = -1
+        while (end := block.rfind(tail, 0, end) if is_last else block.find(tail, end + 1)) > 0:
+            cell = block[max(block.rfind(head, 0, end), 0) : end]
+            if cell.count(b"<") > 1:
+                yield from (at for at, _ in _located([cell.decode(errors="replace")]))
+                break
 
 
 class _Search:

@@ -11,13 +11,14 @@ from falaj.steps.excel.areas import Area
 _YEARS = range(1900, 2100)
 _IDS = range(2**63)
 _LABELS = {
-    r"(.+ )?(id|code|ref|sku)|(?!total )\w+ (no|nr|number|#)|no|#|(ال)?(رقم|رمز)( .+)?": _IDS,
-    r"((fiscal|financial|calendar) )?year|fy|(ال)?(سنة|عام)": _YEARS,
+    r"(.+ )?(id|code|ref|sku)|\w+ (no|nr|number|#)|no|#|s/n|م|(ال)?(رقم|رمز|كود)( .+)?": _IDS,
+    r"((fiscal|financial|calendar) )?year|fy|(ال)?(سنة|عام)": range(1300, _YEARS.stop),
     r"quarter|(ال)?ربع": range(1, 5),
     r"month|(ال)?شهر": range(1, 13),
     r"week|(ال)?أسبوع": range(1, 54),
 }
 """Names of columns, and the numbers that are labels under them."""
+_AMOUNT = re.compile(r"\b(amount|cost|price|total|sum|units|qty|per|by|(ال)?(أعمال|مبيعات|مبلغ))\b")
 _BETWEEN_WORDS = re.compile(r"[\s_.:-]+|(?<=[a-z])(?=[A-Z])")
 
 
@@ -40,4 +41,5 @@ def may_be_amounts(values: pl.Series, is_first_column: bool) -> bool:
     name = _BETWEEN_WORDS.sub(" ", values.name).strip().lower()
     spans = [span for pattern, span in _LABELS.items() if re.fullmatch(pattern, name)]
     spans += [_YEARS] * is_first_column
-    return not any(whole.min() in span and whole.max() in span for span in spans)
+    is_label = any(whole.min() in span and whole.max() in span for span in spans)
+    return not is_label or bool(_AMOUNT.search(name))

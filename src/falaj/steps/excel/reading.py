@@ -41,7 +41,7 @@ def read_workbooks(files: Sequence[File], settings: ExcelSettings, log: Log) -> 
     frames = [_take_rows(body, typed, settings) for body in bodies]
     if settings.fill_merged is None:
         for body, frame in zip(bodies, frames, strict=True):
-            _refuse_merged_amounts(body, frame)
+            _refuse_merged_amounts(body, frame, settings)
     if len(frames) == 1:
         return frames[0]
     labels = distinct_names([body.sheet.label for body in bodies])
@@ -60,11 +60,14 @@ def _take_rows(body: Body, typed: dict[str, pl.Series], settings: ExcelSettings)
     return pl.DataFrame(taken)
 
 
-def _refuse_merged_amounts(body: Body, frame: pl.DataFrame) -> None:
+def _refuse_merged_amounts(body: Body, frame: pl.DataFrame, settings: ExcelSettings) -> None:
     """Only a column's type tells whether text such as `1,200` is a number."""
     for name, sources in body.filled_from.items():
-        copies = sources.filter((sources != body.lines) & frame[name].is_not_null())
-        if len(copies) and may_be_amounts(frame[name], is_first_column=name == frame.columns[0]):
+        values = frame[name]
+        if values.dtype == pl.String and not settings.type_of(name):  # One `n/a` makes it so.
+            values = body.columns[name].get("number", values).alias(name)
+        copies = sources.filter((sources != body.lines) & values.is_not_null())
+        if len(copies) and may_be_amounts(values, is_first_column=name == frame.columns[0]):
             raise PermanentError(
                 f"{body.sheet.label}, cell {cell_name(copies[0], body.numbers[name])}, column "
                 f"{name!r}: a number is merged down several rows, and may be one amount for them "

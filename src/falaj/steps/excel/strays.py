@@ -14,8 +14,10 @@ _HARMLESS_COLUMNS = 26
 _QUOTED = """"[^"]*"|'[^']*'"""
 _ANY_ATTRIBUTES = f"""(?:[^<>"']|{_QUOTED})*"""
 _END_UNLESS_EMPTY = f"""(?:{_ANY_ATTRIBUTES}(?:[^/<>"']|{_QUOTED}))?>"""
+_CONTENT = "[^<]*<(?:[^/]|/[^c]|/c[^>])"
+"""Anything but the end tag, with which some programs write a cell that only has a format."""
 _OTHERS = '(?: [a-qs-z][a-zA-Z:]*="[^"]*")*'
-_CLEAR_TAG = f'^[^ ]+{_OTHERS} r="([A-Z]{{1,9}})([0-9]{{1,18}})"{_OTHERS} *>$'
+_CLEAR_TAG = f'^[^ ]+{_OTHERS} r="([A-Z]{{1,9}})([0-9]{{1,18}})"{_OTHERS} *>'
 _XML = pl.first().str
 
 
@@ -44,7 +46,7 @@ def _stray(extent: Extent) -> str:
     beyond = f' r="(?:[A-Z]*[a-z]|{columns}|[A-Z]+(?:{rows}))[^"]*"'
     unusual = r"[\t\n\r]| [^r/]| r[^=]| r=(?:[ \t\n\r]|'[^']*')"
     twice = rf' r="[^"]*"{_ANY_ATTRIBUTES}r[ \t\n\r]*='
-    return f"<{ANY_PREFIX}c(?:(?:{beyond}|{unusual}|{twice}){_END_UNLESS_EMPTY}| ?>)"
+    return f"<{ANY_PREFIX}c(?:(?:{beyond}|{unusual}|{twice}){_END_UNLESS_EMPTY}| ?>){_CONTENT}"
 
 
 def _after(last: str, low: str, high: str) -> str:

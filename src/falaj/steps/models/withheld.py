@@ -23,7 +23,7 @@ def warn_of_withheld(turn: Mapping[str, Any], tools: Mapping[str, Listed], log: 
             "'mcp'. Otherwise write 'effect: once' or 'effect: repeatable'."
         )
         if any(tools[name]["served"] for name in names):
-            advice += " To say so of some of a server's tools, list them under 'only'."
+            advice += " Beside 'mcp' it covers every tool of the server, so also set 'only'."
         log.warning(f"{by} withheld what declares no effect: {', '.join(names)}. {advice}")
 
 

@@ -135,6 +135,8 @@ def _reader(field: Any) -> Reader:
             return lambda packet: round(unrounded(packet), field.scale)
         case FIELD_TYPE.DOUBLE:
             return _number("<d")
+        case FIELD_TYPE.NEWDECIMAL if field.flags & FLAG.ZEROFILL:
+            return lambda packet: f"{Decimal(packet.read_length_coded_string().decode()):f}"
         case FIELD_TYPE.BIT:
             return lambda packet: _bits(packet.read_length_coded_string(), field)
         case FIELD_TYPE.DATE:
