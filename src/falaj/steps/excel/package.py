@@ -25,7 +25,9 @@ from falaj.steps.files.office import chunks
 from falaj.steps.files.office_parts import Parts
 
 _NEVER_READ = re.compile(
-    r"(^|/)(media|pictures|embeddings|docProps|drawings|charts|pivotCache)/|^\[Content_Types]", re.I
+    r"(^|/)(media|pictures|embeddings|docProps|drawings|charts|pivotCache|theme)/"
+    r"|^\[Content_Types]",
+    re.I,
 )
 _TEXT_COUNT = re.compile(rb"""sst\s[^<>]*\buniqueCount\s*=\s*["']\+?0*(\d{1,20})""")
 _MAY_PAD = re.compile(b"formatCode[^>]*0")

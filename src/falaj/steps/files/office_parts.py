@@ -12,6 +12,7 @@ class Parts:
         self.archive = archive
         # Office ignores case in the names of parts, and some writers use backslashes.
         self._names = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
+        self._listings: dict[str, Element] = {}
         self.checked: set[str] = set()
         """Those that were read to their end, and so have passed their checksums."""
 
@@ -30,8 +31,10 @@ class Parts:
         """The parts of that kind, by the ids that the owner knows them by."""
         folder, name = posixpath.split(owner.replace("\\", "/"))
         listing = self.find(posixpath.join(folder, "_rels", f"{name}.rels"))
+        if listing and listing not in self._listings:
+            self._listings[listing] = self.parse(listing)
         related = {}
-        for link in self.parse(listing) if listing else ():
+        for link in self._listings[listing] if listing else ():
             if link.get("Type", "").endswith(f"/{kind}"):
                 path = posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).strip("/")
                 related[link.get("Id", "")] = self.find(path) or path
