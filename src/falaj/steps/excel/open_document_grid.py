@@ -8,9 +8,10 @@ from falaj.steps.excel.extent import Extent, TooLargeError
 
 MAX_REPEATED_BYTES = 1 << 30
 
+# Before Python 3.11.5, a possessive repeat of a group that can fail midway loses its place.
 _ELEMENT = re.compile(
     rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[\s/>])"
-    rb"""((?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+)>((?:[^<]++|<(?!/?table:))*+)"""
+    rb"""((?>(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*))>((?>(?:[^<]++|<(?!/?table:))*))"""
 )
 _COUNT = re.compile(rb"""table:number-([a-z-]+)\s*=\s*["']\+?0*(\d{1,18})""")
 _SPACES = re.compile(rb"""text:c\s*=\s*["']\+?0*(\d{1,18})""")
