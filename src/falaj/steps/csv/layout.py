@@ -75,4 +75,4 @@ def _quotes_everything(path: Path, dialect: Dialect, skip_lines: int) -> bool:
     with path.open(encoding="utf-8-sig", errors="replace") as text:
         first_row = "".join(islice(text, skip_lines, skip_lines + 1)).rstrip("\n")
     field = '"[^"]*+(?:""[^"]*+)*+"'
-    return bool(re.fullmatch(f"{field}(?:{re.escape(dialect.delimiter)}{field})*+", first_row))
+    return bool(re.fullmatch(f"{field}(?:{re.escape(dialect.delimiter)}{field})*", first_row))

@@ -32,10 +32,12 @@ _STATED_INDEX = re.compile(rb"startxref\s+(\d+)")
 _ZLIB_START = 0x78
 _FLUSHED = b"\0\0\xff\xff"
 _WIPED = bytes(16)
-_STRING = reduce(lambda inner, _: rb"\((?:[^()\\]++|\\.|%b)*+\)" % inner, range(12), b"(?!)")
+# Without the last `(?!)`, Python 3.11.2 loses its place when a possessive group fails midway.
+_STRING = reduce(lambda inner, _: rb"\((?:[^()\\]++|\\.|%b|(?!))*+\)" % inner, range(12), b"(?!)")
 # Other bytes than printable ones belong in a picture, a name, a comment or a string.
 _DRAWING = re.compile(
-    rb"(?:\bID\s.*?EI(?=\s|\Z)|/[^\s/(<\[\]\0]*+|%%[^\r\n]*+|%b|[\0\s!-')-~])*+" % _STRING, re.S
+    rb"(?:\bID\s.*?EI(?=\s|\Z)|/[^\s/(<\[\]\0]*+|%%[^\r\n]*+|%b|[\0\s!-')-~]|(?!))*+" % _STRING,
+    re.S,
 )
 _PICTURE = re.compile(rb"\bID\s")
 
