@@ -34,7 +34,7 @@ class Overtaking:
         if not (delivered := _delivered_by(node)):
             return False
         # What was read under another top, and is now held by this one, went to another child.
-        is_own = state is self._state or state.options.holder == self._state.options.holder
+        is_own = state.options.holder == self._state.options.holder
         taken = await self.taken(delivered)
         lost = {digest for digest, holder in taken.items() if not (is_own and holder == self._top)}
         return bool(lost and lost - await self._meant_to_repeat())

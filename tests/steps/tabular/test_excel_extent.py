@@ -15,7 +15,13 @@ from hypothesis import strategies as st
 from falaj.steps.excel.areas import cell_name
 from falaj.steps.excel.extent import Extent
 from falaj.steps.excel.strays import may_have_strays
-from tests.steps.tabular.workbooks import binary_workbook, open_document, with_part, workbook
+from tests.steps.tabular.workbooks import (
+    binary_workbook,
+    old_workbook,
+    open_document,
+    with_part,
+    workbook,
+)
 
 ROWS = [["a", "b"], *([n, n] for n in range(8))]
 TOO_MANY = "in.book, sheet 'Sheet1': its values reach as far as"
@@ -175,15 +181,6 @@ def test_far_cells_of_an_old_workbook_take_no_room_for_the_empty_ones(read):
         assert tracemalloc.get_traced_memory()[1] < 10 << 20
     finally:
         tracemalloc.stop()
-
-
-def old_workbook(rows):
-    book, out = xlwt.Workbook(), io.BytesIO()
-    sheet = book.add_sheet("Sheet1")
-    for at, [value] in enumerate(rows):
-        sheet.write(at, 0, value)
-    book.save(out)
-    return out.getvalue()
 
 
 @pytest.mark.parametrize("made", [workbook, old_workbook, partial(binary_workbook, shares=True)])
